@@ -1,0 +1,67 @@
+"""A small, fast autodiff framework on NumPy that draws its graphs and checks its gradients."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from autograd_mini import nn, optim
+from autograd_mini.core.context import no_grad
+from autograd_mini.core.op import Op
+from autograd_mini.core.tensor import Tensor
+from autograd_mini.core.transforms import grad, hessian, jacobian, jvp, value_and_grad
+from autograd_mini.nn.weights import load, save
+from autograd_mini.ops.activations import (
+    gelu,
+    leaky_relu,
+    log_softmax,
+    logsumexp,
+    relu,
+    sigmoid,
+    softmax,
+    softplus,
+)
+from autograd_mini.ops.convolution import avg_pool2d, conv2d, max_pool2d
+from autograd_mini.ops.linalg import matmul
+from autograd_mini.ops.losses import (
+    accuracy,
+    binary_cross_entropy_with_logits,
+    cross_entropy,
+    mse_loss,
+    nll_loss,
+)
+from autograd_mini.ops.random import dropout, manual_seed, rand
+
+if TYPE_CHECKING:
+    from autograd_mini.check import AnomalyError, GradcheckError, detect_anomaly, gradcheck
+    from autograd_mini.compiler import CompileWarning, compile, get_num_threads, set_num_threads
+    from autograd_mini.data import one_hot
+    from autograd_mini.viz import draw
+
+# Loaded at first use, which keeps `import autograd_mini` close to `import numpy`.
+LAZY = {
+    "check": ("AnomalyError", "GradcheckError", "detect_anomaly", "gradcheck"),
+    "compiler": ("CompileWarning", "compile", "get_num_threads", "set_num_threads"),
+    "data": ("one_hot",),
+    "viz": ("draw",),
+}
+
+__version__ = "0.1.0"
+__all__ = [
+    "AnomalyError", "CompileWarning", "GradcheckError", "Op", "Tensor", "accuracy", "avg_pool2d",
+    "binary_cross_entropy_with_logits", "compile", "conv2d", "cross_entropy", "detect_anomaly",
+    "draw", "dropout", "gelu", "get_num_threads", "grad", "gradcheck", "hessian", "jacobian",
+    "jvp", "leaky_relu", "load", "log_softmax", "logsumexp", "manual_seed", "matmul", "max_pool2d",
+    "mse_loss", "nll_loss", "nn", "no_grad", "one_hot", "optim", "rand", "relu", "save",
+    "set_num_threads", "sigmoid", "softmax", "softplus", "value_and_grad",
+]  # fmt: skip
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for package, names in LAZY.items():
+            if name == package or name in names:
+                module = importlib.import_module(f"{__name__}.{package}")
+                return module if name == package else getattr(module, name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

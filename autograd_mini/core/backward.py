@@ -1,0 +1,148 @@
+"""Reverse mode: walk a graph from its output to its leaves, applying each op's rules."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from autograd_mini.core.context import current_observer, grad_enabled, setting
+from autograd_mini.core.graph import KEPT_WHOLE, Node, describe_site, keepsake
+
+if TYPE_CHECKING:
+    from autograd_mini.core.tensor import Tensor
+
+
+def backpropagate(
+    root: Tensor,
+    seed: Tensor,
+    *,
+    sources: Sequence[Tensor] | None = None,
+    create_graph: bool = False,
+    release: bool = False,
+) -> dict[int, tuple[Tensor, Any]]:
+    """Map `id(tensor)` to `(tensor, gradient)` for each leaf, or each of `sources`, reached.
+
+    The rules run on bare arrays, which is fast, unless their own graph is wanted or an observer
+    has to hear them. The gradients are arrays or tensors accordingly.
+    """
+    observer = current_observer.get()
+    on_tensors = create_graph or (observer is not None and observer.hears_everything)
+    order, wanted = computed_tensors(root, sources)
+    grads = {id(root): (root, seed if on_tensors else seed._data)}
+    summaries: dict[int, Any] = {}
+
+    # A slope may be infinite on a branch that was not taken; that deserves no warning.
+    with setting(grad_enabled, create_graph), np.errstate(all="ignore"):
+        while order:
+            tensor = order.pop()
+            node: Any = tensor._node
+            if id(tensor) not in grads:
+                continue
+            grad = grads.pop(id(tensor))[1]
+            out, inputs = (tensor, node.inputs) if on_tensors else (node.out, node.values)
+            for index, source in enumerate(node.inputs):
+                if id(source) not in wanted or (rule := node.op.rule(index)) is None:
+                    continue
+                result = fit(rule(grad, out, *inputs, **node.params), source, node, on_tensors)
+                if observer is not None:
+                    observer.differentiated(node, index, grad, result)
+                earlier = grads.get(id(source))
+                grads[id(source)] = (source, result if earlier is None else earlier[1] + result)
+            if sources is None:
+                node.grad = getattr(grad, "_data", grad)
+            if release:
+                release_arrays(node, summaries)
+    return grads
+
+
+def computed_tensors(
+    root: Tensor, sources: Sequence[Tensor] | None
+) -> tuple[list[Tensor], set[int]]:
+    """The tensors whose rules must run, oldest first, and the ids of all that need a gradient."""
+    stops = {id(source) for source in sources or ()}
+    # Nothing older than every source can depend on one.
+    oldest = min((s._node.serial if s._node else 0 for s in sources or ()), default=0)
+    seen, pending, order = {id(root)}, [root], []
+    while pending:
+        tensor = pending.pop()
+        node = tensor._node
+        if node is None or id(tensor) in stops or node.serial < oldest:
+            continue
+        order.append(tensor)
+        for source in node.inputs:
+            if getattr(source, "_requires_grad", False) and id(source) not in seen:
+                seen.add(id(source))
+                pending.append(source)
+    order.sort(key=lambda tensor: tensor._node.serial)  # type: ignore[union-attr]
+
+    if sources is not None:
+        seen = stops
+        on_a_path = []
+        for tensor in order:
+            if any(id(source) in seen for source in tensor._node.inputs):  # type: ignore[union-attr]
+                seen.add(id(tensor))
+                on_a_path.append(tensor)
+        order = on_a_path
+    for tensor in order:  # before any work, so that a refused pass changes nothing
+        check_intact(tensor._node)  # type: ignore[arg-type]
+    return order, seen
+
+
+def check_intact(node: Node) -> None:
+    if node.values is None:
+        raise RuntimeError(
+            f"backward has already run through {node.op.name} ({describe_site(node.site)}) and "
+            "freed its graph; pass retain_graph=True the first time to go through it again"
+        )
+    # Assignment gives a leaf a new array, so the array's identity is the leaf's version.
+    for source, value in zip(node.inputs, node.values, strict=True):
+        if getattr(source, "_data", value) is not value:
+            raise RuntimeError(
+                f"an input of {node.op.name} ({describe_site(node.site)}) was changed after the "
+                "forward pass; call backward before optimizer.step(), or run forward again"
+            )
+
+
+def fit(grad: Any, source: Tensor, node: Node, on_tensors: bool) -> Any:
+    """Give a rule's result the shape and dtype of its input, so that no rule has to."""
+    if on_tensors:
+        grad = grad if hasattr(grad, "_data") else type(source)(grad)
+    elif not isinstance(grad, np.ndarray | np.generic):
+        grad = np.asarray(grad)
+    shape, dtype = source._data.shape, source._data.dtype
+    if grad.shape != shape:
+        extra = grad.ndim - len(shape)
+        if grad.ndim == 0:
+            grad = np.broadcast_to(grad, shape)
+        elif extra >= 0 and all(
+            n in (1, m) for n, m in zip(shape, grad.shape[extra:], strict=True)
+        ):
+            stretched = (extra + axis for axis, size in enumerate(shape) if size == 1)
+            grad = grad.sum(axis=(*range(extra), *stretched)).reshape(shape)
+        else:
+            raise ValueError(
+                f"a rule of {node.op.name} ({describe_site(node.site)}) returned shape "
+                f"{grad.shape} for an input of shape {shape}"
+            )
+    if grad.dtype == dtype:
+        return grad
+    if grad.dtype.kind not in "fiub":
+        raise TypeError(f"a rule of {node.op.name} returned {grad!r}, not real numbers")
+    return grad.astype(dtype)
+
+
+def release_arrays(node: Node, summaries: dict[int, Any]) -> None:
+    """Let go of a node's activations, keeping what a drawing needs."""
+    kept = []
+    for source in node.inputs:
+        if getattr(source, "_node", None) is not None:
+            source = source._node
+        elif not getattr(source, "_requires_grad", True) and source.size > KEPT_WHOLE:
+            if id(source) not in summaries:
+                summaries[id(source)] = keepsake(source._data, source.name)
+            source = summaries[id(source)]
+        kept.append(source)
+    node.inputs, node.values = tuple(kept), None
+    node.out, node.grad = keepsake(node.out), keepsake(node.grad)

@@ -1,0 +1,52 @@
+"""The registry in which a tensor's operators, and NumPy's protocols, find their ops."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# A NumPy function, or `operator.getitem`, to what does its work on tensors. `ops/` fills it.
+REGISTRY: dict[Any, Callable[..., Any]] = {}
+
+
+def implements(*numpy_functions: Any) -> Callable[[F], F]:
+    """Make a function the tensor version of the given NumPy functions."""
+
+    def register(function: F) -> F:
+        REGISTRY.update(dict.fromkeys(numpy_functions, function))
+        return function
+
+    return register
+
+
+def method(function: Any) -> Callable[..., Any]:
+    """A method that calls the tensor version of `function`."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return REGISTRY[function](*args, **kwargs)
+
+    call.__doc__ = f"The same as `np.{function.__name__}`."
+    return call
+
+
+def reflected(function: Any) -> Callable[..., Any]:
+    """An operator for a tensor on the right-hand side."""
+    return lambda self, other: REGISTRY[function](other, self)
+
+
+def map_nested(function: Callable[[Any], Any], item: Any) -> Any:
+    """Apply `function` to the leaves of nested tuples, lists and dicts."""
+    if type(item) is dict:
+        return {key: map_nested(function, value) for key, value in item.items()}
+    if type(item) in (list, tuple):
+        return type(item)(map_nested(function, value) for value in item)
+    if isinstance(item, tuple) and hasattr(item, "_fields"):
+        return type(item)(*(map_nested(function, value) for value in item))
+    return function(item)
+
+
+def leaves(item: Any) -> list[Any]:
+    """The leaves of nested tuples, lists and dicts, in the order of `map_nested`."""
+    found: list[Any] = []
+    map_nested(found.append, item)
+    return found

@@ -1,0 +1,91 @@
+"""The record of one op's call, and the little that is kept of it after backward."""
+
+from __future__ import annotations
+
+import math
+import os
+import sys
+from types import CodeType, FrameType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from autograd_mini.core.context import Scope
+    from autograd_mini.core.op import Op
+
+Array = NDArray[Any]
+Site = tuple[CodeType, int]  # a function's code and an instruction in it
+
+KEPT_WHOLE = 256  # elements; backward keeps only a `Summary` of anything larger
+PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+LIBRARY_FOLDERS = (PACKAGE_FOLDER, os.path.dirname(np.__file__) + os.sep)
+
+
+class Node:
+    """How a tensor was made. Backward releases the arrays and leaves the rest for drawing."""
+
+    __slots__ = (
+        "grad", "inputs", "name", "op", "out", "params", "scope", "serial", "site", "values",
+    )  # fmt: skip
+
+    op: Op
+    params: dict[str, Any]
+    # Tensors and Python numbers. Once released: a Node for each computed input, and a Summary
+    # for each large constant.
+    inputs: tuple[Any, ...]
+    values: list[Any] | None  # the inputs' arrays as the op saw them; None once released
+    out: Array | Summary
+    grad: Array | Summary | None  # what `backward` last sent here
+    serial: int  # grows with time, so it orders any graph
+    name: str | None
+    scope: Scope | None
+    site: Site
+
+
+class Summary(NamedTuple):
+    """Enough of a large array to draw it."""
+
+    shape: tuple[int, ...]
+    norm: float
+    corner: Array  # the first rows and columns of its first matrix
+    name: str | None = None
+
+
+def keepsake(array: Any, name: str | None = None) -> Array | Summary:
+    """What may outlive backward: a small array, or a large one's summary."""
+    if array.size <= KEPT_WHOLE:
+        return array if array.base is None else array.copy()  # type: ignore[no-any-return]
+    matrix = array[None] if array.ndim == 1 else array[(0,) * (array.ndim - 2)]
+    return Summary(array.shape, norm(array), matrix[:8, :16].copy(), name)
+
+
+def norm(array: Array) -> float:
+    """The Euclidean norm, also where the squares leave the range of the array's dtype."""
+    flat = array.ravel("K")
+    if flat.dtype.kind == "f" and 1e-30 < (squares := float(np.vdot(flat, flat))) < math.inf:
+        return math.sqrt(squares)
+    largest = float(np.abs(flat).max(initial=0))
+    if not 0 < largest < math.inf:
+        return largest
+    return largest * float(np.linalg.norm(flat.astype(np.float64) / largest))
+
+
+def user_site() -> Site:
+    """The innermost call outside this package. Finding its line number can wait."""
+    frame: FrameType = sys._getframe(2)
+    while frame.f_code.co_filename.startswith(LIBRARY_FOLDERS) and frame.f_back:
+        frame = frame.f_back
+    return frame.f_code, frame.f_lasti
+
+
+def describe_site(site: Site) -> str:
+    """`file:line: source`, as far as the source can be found."""
+    import linecache
+
+    code, instruction = site
+    lines = (line for start, end, line in code.co_lines() if start <= instruction < end)
+    number = next(lines, None) or code.co_firstlineno
+    source = linecache.getline(code.co_filename, number).strip()
+    return f"{code.co_filename}:{number}" + (f": {source}" if source else "")

@@ -1,0 +1,112 @@
+"""An op is a name, a forward function and one derivative rule per input."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from autograd_mini.core.context import current_observer, current_scope, grad_enabled
+from autograd_mini.core.graph import Node, user_site
+from autograd_mini.core.tensor import Tensor, wrap
+
+Rule = Callable[..., Any]
+# The compiler has a way to run each kind. It looks inside the forward of a "composite" op, and
+# calls that of an "opaque" one.
+Kind = Literal[
+    "elementwise", "reduction", "matmul", "view", "unview", "gather", "join", "opaque", "composite"
+]
+
+next_serial = itertools.count(1).__next__
+
+
+class Op:
+    """A differentiable function.
+
+    `forward(*inputs, **params)` computes on arrays. `rule(grad, out, *inputs, **params)` gives
+    one input's gradient from the output's. Written with NumPy's functions, a rule runs on arrays
+    and on tensors, and so differentiates to any order. `None` marks an input, such as an index,
+    that has no gradient. A `variadic` op has one rule, which takes the input's position first.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        forward: Callable[..., Any],
+        *rules: Rule | None,
+        kind: Kind = "composite",
+        variadic: bool = False,
+    ) -> None:
+        self.name, self.forward, self.rules = name, forward, rules
+        self.kind, self.variadic = kind, variadic
+
+    def rule(self, index: int) -> Rule | None:
+        if not self.variadic:
+            return self.rules[index]
+        return self.rules[0] and partial(self.rules[0], index)
+
+    def __call__(self, *inputs: Any, **params: Any) -> Any:
+        """Apply the op. Bare arrays give a bare array, and any tensor among them a tensor."""
+        for item in inputs:
+            if isinstance(item, Tensor):
+                return apply(self, inputs, params)
+        return self.forward(*inputs, **params)
+
+    def __repr__(self) -> str:
+        return f"Op({self.name!r})"
+
+
+def apply(op: Op, inputs: tuple[Any, ...], params: dict[str, Any]) -> Tensor:
+    """Compute an op on tensors and, if a gradient may be asked for, record it."""
+    if len(inputs) != len(op.rules) and not op.variadic:
+        raise TypeError(
+            f"{op.name} got {len(inputs)} inputs but has {len(op.rules)} rules; give one rule "
+            "per input, and pass settings by keyword"
+        )
+    values, tracked = [], False
+    for item in inputs:
+        if isinstance(item, Tensor):
+            values.append(item._data)
+            tracked = tracked or item._requires_grad
+        elif type(item) in (float, int, bool):  # stays a Python number, for NumPy's promotion
+            values.append(item)
+        else:  # copied, because its owner may change it before backward
+            return apply(op, tuple(map(as_operand, inputs)), params)
+    if params:
+        params = {key: as_setting(op, key, value) for key, value in params.items()}
+
+    observer = current_observer.get()
+    try:
+        data = observer.forward(op, values, params) if observer else op.forward(*values, **params)
+    except ValueError as error:
+        if type(error) is not ValueError:
+            raise
+        shapes = " and ".join(str(np.shape(value)) for value in values)
+        raise ValueError(f"{op.name} cannot take shapes {shapes}: {error}") from None
+    out = wrap(np.asarray(data))
+
+    if tracked and out._data.dtype.kind not in "iub" and grad_enabled.get():
+        if out._data.dtype.kind != "f":
+            raise TypeError(f"{op.name} gave {out.dtype}; only real numbers have gradients")
+        node = out._node = Node()
+        node.op, node.inputs, node.values, node.params = op, inputs, values, params
+        node.out, node.grad, node.name = out._data, None, None
+        node.serial, node.scope, node.site = next_serial(), current_scope.get(), user_site()
+        out._requires_grad = True
+    if observer:
+        observer.applied(op, inputs, params, out)
+    return out
+
+
+def as_operand(item: Any) -> Any:
+    return item if isinstance(item, Tensor) or type(item) in (float, int, bool) else Tensor(item)
+
+
+def as_setting(op: Op, key: str, value: Any) -> Any:
+    if isinstance(value, Tensor):
+        value._refuse_to_leave_graph(f"passing a tensor to {op.name} by keyword ({key}=)")
+        return value.numpy()
+    return value.copy() if isinstance(value, np.ndarray) else value

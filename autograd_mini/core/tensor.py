@@ -1,0 +1,376 @@
+"""The tensor: an array that never changes in place, and the node that made it."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from autograd_mini.core.backward import backpropagate
+from autograd_mini.core.context import current_observer, grad_enabled, setting
+from autograd_mini.core.dispatch import REGISTRY, leaves, map_nested, method, reflected
+from autograd_mini.core.graph import Array, Node
+
+
+def in_place(function: Any) -> Callable[[Tensor, Any], Tensor]:
+    """`+=` and its kin: assignment to a leaf, and otherwise a new tensor."""
+
+    def update(self: Tensor, other: Any) -> Tensor:
+        result: Tensor = REGISTRY[function](self, other)
+        if self._node is None and (self._requires_grad or not result._requires_grad):
+            self[...] = result
+            return self
+        return result
+
+    return update
+
+
+class Tensor:
+    """An array that records how it was computed, so that gradients can flow back through it.
+
+    It holds a copy of `data`, with the dtype that NumPy would give it.
+    """
+
+    __slots__ = ("__weakref__", "_data", "_grad", "_name", "_node", "_requires_grad")
+
+    _data: Array
+    _grad: Tensor | None
+    _name: str | None
+    _node: Node | None
+    _requires_grad: bool
+
+    def __init__(
+        self,
+        data: Any,
+        requires_grad: bool = False,
+        dtype: DTypeLike | None = None,
+        name: str | None = None,
+    ) -> None:
+        source = None
+        if isinstance(data, Tensor):
+            if not requires_grad:
+                data._refuse_to_leave_graph("Tensor(tensor)")
+            source = data.detach().astype(dtype or data.dtype)
+        self._data = np.array(data, dtype=dtype) if source is None else source._data
+        if self._data.dtype.kind not in "fiub":
+            raise TypeError(f"a tensor holds real numbers or booleans, not {self._data.dtype}")
+        self._grad = self._node = None
+        self._name = name
+        self.requires_grad = requires_grad
+        if observer := current_observer.get():
+            observer.created(self, source)
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether gradients flow to this tensor. Set it on a leaf to freeze or thaw it."""
+        return self._requires_grad
+
+    @requires_grad.setter
+    def requires_grad(self, wanted: bool) -> None:
+        if wanted and self._data.dtype.kind != "f":
+            raise TypeError(
+                f"only floating-point tensors can require gradients, not {self.dtype}; "
+                "write 1.0 for 1, or pass dtype=float"
+            )
+        if self._node is not None and not wanted:
+            raise RuntimeError("only a leaf can be frozen; use .detach() on a computed tensor")
+        self._requires_grad = bool(wanted)
+
+    @property
+    def grad(self) -> Tensor | None:
+        """The sum of the gradients that `backward` has sent to this leaf."""
+        if observer := current_observer.get():
+            observer.touching_grad(self, writing=False)
+        return self._grad
+
+    @grad.setter
+    def grad(self, value: Any) -> None:
+        if value is not None:
+            value = as_tensor(value).astype(self._data.dtype)
+            if value.shape != self.shape:
+                raise ValueError(f"a gradient of shape {value.shape} does not fit {self.shape}")
+        if observer := current_observer.get():
+            observer.touching_grad(self, writing=True)
+        self._grad = value
+
+    @property
+    def name(self) -> str | None:
+        """The label in drawings and reports."""
+        return self._name
+
+    @name.setter
+    def name(self, name: str | None) -> None:
+        self._name = name
+        if self._node is not None:
+            self._node.name = name
+
+    def backward(
+        self, grad: Any = None, retain_graph: bool = False, create_graph: bool = False
+    ) -> None:
+        """Add this tensor's gradient to `.grad` of every leaf that requires one.
+
+        `grad` weights the elements of a tensor that is no scalar. `retain_graph` allows another
+        pass, and `create_graph` makes the gradients differentiable in their turn.
+        """
+        if not self._requires_grad:
+            raise RuntimeError(
+                "this tensor has no graph: no input has requires_grad=True, or it was made "
+                "under no_grad()"
+            )
+        if grad is None and self.size != 1:
+            raise ValueError(f"backward on shape {self.shape} needs `grad`; or take .sum() first")
+        seed = as_tensor(np.ones_like(self._data) if grad is None else grad).astype(self.dtype)
+        if seed.shape != self.shape:
+            raise ValueError(f"backward got a grad of shape {seed.shape} for shape {self.shape}")
+        release = not (retain_graph or create_graph)
+        found = backpropagate(self, seed, create_graph=create_graph, release=release)
+        with setting(grad_enabled, create_graph):
+            for leaf, gradient in found.values():
+                gradient = own_tensor(gradient, keep_graph=create_graph)
+                leaf.grad = gradient if leaf.grad is None else leaf.grad + gradient
+
+    def detach(self) -> Tensor:
+        """The same numbers, cut off from the graph."""
+        detached = wrap(self._data)
+        if observer := current_observer.get():
+            observer.created(detached, self)
+        return detached
+
+    def assign(self, value: Any) -> None:
+        """Give a leaf new numbers. Its shape and dtype stay, and so do values taken earlier."""
+        if self._node is not None:
+            raise RuntimeError("only a leaf can be assigned to; use np.where to replace elements")
+        value = as_tensor(value)
+        if observer := current_observer.get():
+            observer.assigning(self, value)
+        fresh = np.empty_like(self._data)
+        np.copyto(fresh, value._data)
+        self._data = fresh
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if grad_enabled.get() and (self._requires_grad or getattr(value, "_requires_grad", False)):
+            raise RuntimeError(
+                "a tensor in a graph cannot change in place; update weights under "
+                "`with am.no_grad():`, or build a new tensor with np.where"
+            )
+        if key is not Ellipsis:
+            edited = self.numpy()
+            edited[map_nested(plain, key)] = plain(value)
+            value = edited
+        self.assign(value)
+
+    # Leaving the graph
+
+    def numpy(self) -> Array:
+        """A copy of the numbers."""
+        return self._escape(".numpy()").copy()
+
+    def item(self) -> Any:
+        """The only element, as a Python number."""
+        return self._escape(".item()").item()
+
+    def tolist(self) -> Any:
+        """The numbers as nested lists."""
+        return self._escape(".tolist()").tolist()
+
+    def _escape(self, how: str) -> Array:
+        if observer := current_observer.get():
+            observer.escaped(self, how)
+        return self._data
+
+    def _refuse_to_leave_graph(self, how: str) -> None:
+        spent = self._node is not None and self._node.values is None
+        if self._requires_grad and grad_enabled.get() and not spent:
+            raise TypeError(
+                f"{how} would lose this tensor's gradient. Use .detach(), .numpy() or .item() "
+                "if that is meant, or give the function a derivative with am.Op"
+            )
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        self._refuse_to_leave_graph("conversion to a NumPy array (np.asarray, np.array)")
+        return np.array(self._escape("conversion to a NumPy array"), dtype=dtype)
+
+    def __float__(self) -> float:
+        self._refuse_to_leave_graph("float(), or a function from `math`,")
+        return float(self._escape("float()").item())
+
+    def __int__(self) -> int:
+        return int(self._escape("int()").item())
+
+    def __index__(self) -> int:
+        return operator.index(self._escape("use as a Python index"))
+
+    def __bool__(self) -> bool:
+        return bool(self._escape("a condition on a tensor"))
+
+    def __format__(self, spec: str) -> str:
+        return format(self._escape("formatting"), spec) if spec else repr(self)
+
+    def __repr__(self) -> str:
+        parts = [np.array2string(self._escape("printing"), separator=", ", prefix="Tensor(")]
+        if self.dtype not in (np.float64, np.int64, np.bool_):
+            parts.append(f"dtype={self.dtype}")
+        if self._name is not None:
+            parts.append(f"name={self._name!r}")
+        if self._requires_grad:
+            parts.append(f"op={self._node.op.name}" if self._node else "requires_grad=True")
+        return f"Tensor({', '.join(parts)})"
+
+    # NumPy's protocols
+
+    def __array_ufunc__(self, ufunc: np.ufunc, how: str, *inputs: Any, **options: Any) -> Any:
+        if how == "__call__" and not options and ufunc in REGISTRY:
+            return REGISTRY[ufunc](*inputs)
+        name = ufunc.__name__ + ("" if how == "__call__" else f".{how}")
+        if how == "at" and isinstance(inputs[0], Tensor):
+            raise TypeError(f"np.{name} cannot write into a tensor")
+        name += "".join(f" with {option}=" for option in options)
+        return call_outside_graph(name, getattr(ufunc, how), inputs, options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        if function in REGISTRY:
+            return REGISTRY[function](*args, **options)
+        name = f"{function.__module__}.{function.__name__}"
+        return call_outside_graph(name, function, args, options)
+
+    # The face of an array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._data.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._data.dtype
+
+    @property
+    def ndim(self) -> int:
+        return self._data.ndim
+
+    @property
+    def size(self) -> int:
+        return self._data.size
+
+    @property
+    def T(self) -> Tensor:
+        return self.transpose()
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[row] for row in range(len(self)))
+
+    def reshape(self, *shape: Any) -> Tensor:
+        return REGISTRY[np.reshape](self, shape[0] if len(shape) == 1 else shape)  # type: ignore[no-any-return]
+
+    def transpose(self, *axes: Any) -> Tensor:
+        return REGISTRY[np.transpose](self, axes[0] if len(axes) == 1 else axes or None)  # type: ignore[no-any-return]
+
+    Method = Callable[..., "Tensor"]
+    __hash__ = object.__hash__
+    __getitem__: Method = method(operator.getitem)
+    __neg__: Method = method(np.negative)
+    __pos__: Method = method(np.positive)
+    __abs__: Method = method(np.absolute)
+    __invert__: Method = method(np.invert)
+    __add__: Method = method(np.add)
+    __sub__: Method = method(np.subtract)
+    __mul__: Method = method(np.multiply)
+    __truediv__: Method = method(np.divide)
+    __floordiv__: Method = method(np.floor_divide)
+    __mod__: Method = method(np.remainder)
+    __pow__: Method = method(np.power)
+    __matmul__: Method = method(np.matmul)
+    __and__: Method = method(np.bitwise_and)
+    __or__: Method = method(np.bitwise_or)
+    __xor__: Method = method(np.bitwise_xor)
+    __rshift__: Method = method(np.right_shift)
+    __lt__: Method = method(np.less)
+    __le__: Method = method(np.less_equal)
+    __gt__: Method = method(np.greater)
+    __ge__: Method = method(np.greater_equal)
+    __eq__: Method = method(np.equal)  # type: ignore[assignment]
+    __ne__: Method = method(np.not_equal)  # type: ignore[assignment]
+    __radd__: Method = reflected(np.add)
+    __rsub__: Method = reflected(np.subtract)
+    __rmul__: Method = reflected(np.multiply)
+    __rtruediv__: Method = reflected(np.divide)
+    __rpow__: Method = reflected(np.power)
+    __rmatmul__: Method = reflected(np.matmul)
+    __rand__: Method = reflected(np.bitwise_and)
+    __ror__: Method = reflected(np.bitwise_or)
+    __iadd__ = in_place(np.add)
+    __isub__ = in_place(np.subtract)
+    __imul__ = in_place(np.multiply)
+    __itruediv__ = in_place(np.divide)
+    sum: Method = method(np.sum)
+    mean: Method = method(np.mean)
+    var: Method = method(np.var)
+    std: Method = method(np.std)
+    prod: Method = method(np.prod)
+    max: Method = method(np.max)
+    min: Method = method(np.min)
+    any: Method = method(np.any)
+    all: Method = method(np.all)
+    argmax: Method = method(np.argmax)
+    argmin: Method = method(np.argmin)
+    cumsum: Method = method(np.cumsum)
+    clip: Method = method(np.clip)
+    dot: Method = method(np.dot)
+    trace: Method = method(np.trace)
+    diagonal: Method = method(np.diagonal)
+    astype: Method = method(np.astype)
+    copy: Method = method(np.copy)
+    ravel: Method = method(np.ravel)
+    flatten: Method = method(np.ravel)
+    squeeze: Method = method(np.squeeze)
+    swapaxes: Method = method(np.swapaxes)
+
+
+class ArrayStandIn(Tensor):
+    """What `compile` passes in place of a NumPy array, so that it can follow the array's uses."""
+
+    __slots__ = ()
+
+
+def wrap(array: Array) -> Tensor:
+    """A tensor around an array that nobody will change, without the copy."""
+    tensor = Tensor.__new__(Tensor)
+    tensor._data = array
+    tensor._grad = tensor._name = tensor._node = None
+    tensor._requires_grad = False
+    return tensor
+
+
+def as_tensor(data: Any) -> Tensor:
+    if isinstance(data, Tensor) and type(data) is not ArrayStandIn:
+        return data
+    return Tensor(data)
+
+
+def own_tensor(gradient: Any, keep_graph: bool) -> Tensor:
+    """A gradient from `backpropagate`, as a tensor that no other leaf shares."""
+    if not isinstance(gradient, Tensor):
+        return wrap(np.asarray(gradient))
+    return gradient.copy() if keep_graph else gradient.detach()
+
+
+def plain(item: Any) -> Any:
+    """A tensor's numbers as a read-only array; anything else as it is."""
+    if not isinstance(item, Tensor):
+        return item
+    view = item._escape("a function that has no tensor version").view()
+    view.flags.writeable = False
+    return view
+
+
+def call_outside_graph(name: str, function: Any, args: Any, options: dict[str, Any]) -> Any:
+    """Run a function that has no derivative here, provided that no gradient is lost by it."""
+    for item in leaves((args, options)):
+        if isinstance(item, Tensor):
+            item._refuse_to_leave_graph(f"{name} is not supported on tensors, and")
+    return function(*map_nested(plain, args), **map_nested(plain, options))

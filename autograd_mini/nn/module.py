@@ -1,0 +1,150 @@
+"""A module holds parameters and other modules as plain attributes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from numpy.typing import DTypeLike
+
+from autograd_mini.core.context import Scope, current_scope
+from autograd_mini.core.state import load_tensors
+from autograd_mini.core.tensor import Tensor
+
+
+class Parameter(Tensor):
+    """A tensor that a module offers to its optimizer."""
+
+    __slots__ = ()
+
+    def __init__(
+        self,
+        data: Any,
+        requires_grad: bool = True,
+        dtype: DTypeLike | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(data, requires_grad, dtype, name)
+
+
+def members(name: str, item: Any) -> Iterator[tuple[str, Any]]:
+    """An attribute, or what it holds if it is a list, a tuple or a dict."""
+    if isinstance(item, list | tuple | dict):
+        for key, inner in item.items() if isinstance(item, dict) else enumerate(item):
+            yield from members(f"{name}.{key}", inner)
+    else:
+        yield name, item
+
+
+class Module:
+    """A part of a network. Set parameters and modules as attributes, and define `forward`."""
+
+    training = True
+    _buffers: tuple[str, ...] = ()
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} needs a forward method")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        token = current_scope.set(Scope(self, current_scope.get()))
+        try:
+            return self.forward(*args, **kwargs)
+        finally:
+            current_scope.reset(token)
+
+    def register_buffer(self, name: str, value: Any) -> None:
+        """Keep a tensor that is saved with the weights but not trained."""
+        setattr(self, name, Tensor(value))
+        self._buffers = (*self._buffers, name)
+
+    def _members(self) -> Iterator[tuple[str, Any]]:
+        for name, item in vars(self).items():
+            yield from members(name, item)
+
+    def named_children(self) -> Iterator[tuple[str, Module]]:
+        return ((name, item) for name, item in self._members() if isinstance(item, Module))
+
+    def modules(self) -> Iterator[Module]:
+        """This module and all that are inside it."""
+        yield self
+        for _, child in self.named_children():
+            yield from child.modules()
+
+    def _state(self) -> Iterator[tuple[str, Tensor]]:
+        for name, item in self._members():
+            if isinstance(item, Parameter) or name in self._buffers:
+                yield name, item
+        for prefix, child in self.named_children():
+            yield from ((f"{prefix}.{name}", item) for name, item in child._state())
+
+    def named_parameters(self) -> list[tuple[str, Parameter]]:
+        """Each parameter once, under its first dotted name."""
+        unique: dict[int, tuple[str, Parameter]] = {}
+        for name, item in self._state():
+            if isinstance(item, Parameter):
+                unique.setdefault(id(item), (name, item))
+        return list(unique.values())
+
+    def parameters(self) -> list[Parameter]:
+        return [parameter for _, parameter in self.named_parameters()]
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """The parameters and buffers as they are now; later training does not change them."""
+        return {name: tensor.detach() for name, tensor in self._state()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Take all of `state`, or raise and take none of it."""
+        load_tensors(dict(self._state()), state)
+
+    def zero_grad(self) -> None:
+        for parameter in self.parameters():
+            parameter.grad = None
+
+    def train(self, mode: bool = True) -> Self:
+        for module in self.modules():
+            module.training = mode
+        return self
+
+    def eval(self) -> Self:
+        return self.train(False)
+
+    def __repr__(self) -> str:
+        children = [f"\n({name}): {child!r}" for name, child in self.named_children()]
+        if children:
+            return f"{type(self).__name__}({''.join(children)}".replace("\n", "\n  ") + "\n)"
+        settings = (
+            f"{name}={value!r}"
+            for name, value in vars(self).items()
+            if isinstance(value, int | float | str | tuple) and name not in ("training", "_buffers")
+        )
+        return f"{type(self).__name__}({', '.join(settings)})"
+
+
+class Sequential(Module):
+    """Modules that run one after the other."""
+
+    def __init__(self, *layers: Module) -> None:
+        self.layers = list(layers)
+        for layer in layers:
+            if not isinstance(layer, Module):
+                raise TypeError(f"Sequential takes modules, such as nn.ReLU(), not {layer!r}")
+
+    def forward(self, x: Any) -> Any:
+        for layer in self.layers:
+            x = layer(x)
+        return x
+
+    def _members(self) -> Iterator[tuple[str, Any]]:
+        return ((name.removeprefix("layers."), item) for name, item in super()._members())
+
+    def __len__(self) -> int:
+        return len(self.layers)
+
+    def __iter__(self) -> Iterator[Module]:
+        return iter(self.layers)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return Sequential(*self.layers[index]) if isinstance(index, slice) else self.layers[index]
+
+    def __setitem__(self, index: int, layer: Module) -> None:
+        self.layers[index] = layer

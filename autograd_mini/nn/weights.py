@@ -1,0 +1,68 @@
+"""Weights on disk: safetensors with PyTorch's keys and a format version. Nothing is unpickled."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from autograd_mini.core.graph import Array
+from autograd_mini.core.tensor import Tensor
+from autograd_mini.nn.module import Module
+
+FORMAT_KEY, FORMAT_VERSION = "autograd_mini_format", 1
+PathLike = str | os.PathLike[str]
+
+
+def write_atomically(path: PathLike, content: bytes) -> None:
+    """Leave the old file or the whole new one, whatever happens on the way."""
+    target = Path(path)
+    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_tensors(
+    path: PathLike, tensors: Mapping[str, Tensor | Array], metadata: Mapping[str, str] | None = None
+) -> None:
+    import safetensors.numpy
+
+    # safetensors writes an array's memory as it lies, so it has to lie in C order.
+    arrays = {key: np.array(value, order="C") for key, value in tensors.items()}
+    header = {**(metadata or {}), FORMAT_KEY: str(FORMAT_VERSION)}
+    write_atomically(path, safetensors.numpy.save(arrays, header))
+
+
+def read_tensors(path: PathLike) -> tuple[dict[str, Array], dict[str, str]]:
+    """The arrays and the metadata of a safetensors file, ours or another library's."""
+    import safetensors
+
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            metadata = file.metadata() or {}
+            version = metadata.get(FORMAT_KEY, "1")
+            if version != str(FORMAT_VERSION):
+                raise ValueError(f"{path} has format {version!r}; upgrade autograd_mini to open it")
+            return {key: file.get_tensor(key) for key in file.keys()}, metadata  # noqa: SIM118
+    except (safetensors.SafetensorError, TypeError) as error:
+        raise ValueError(f"{path} is damaged, or is no safetensors file: {error}") from None
+
+
+def save(model: Module, path: PathLike) -> None:
+    """Write a module's state dict."""
+    write_tensors(path, model.state_dict())
+
+
+def load(model: Module, path: PathLike) -> None:
+    """Read a state dict into a module. A file that does not fit leaves the module as it was."""
+    arrays, _ = read_tensors(path)
+    try:
+        model.load_state_dict(arrays)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None

@@ -1,0 +1,184 @@
+"""Ops that work element by element. Most are a NumPy ufunc and a slope for each input."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autograd_mini.core.dispatch import REGISTRY, implements
+from autograd_mini.core.op import Op, Rule
+
+
+def _chain(grad: Any, slope: Any, either: bool = False) -> Any:
+    product = grad * slope
+    suspect = product != product
+    if not (suspect.any() if isinstance(suspect, np.ndarray) else suspect):
+        return product
+    return np.where((grad == 0) | (either & (slope == 0)), 0, product)
+
+
+# `grad * slope`, except that a zero gradient stays zero, even where the slope is NaN or infinite:
+# so a branch that `where` did not take cannot spoil the one that it took. It is an op with a
+# product's derivative, since masking by `grad == 0` would lose second derivatives.
+chain: Op = Op(
+    "chain",
+    _chain,
+    lambda g, out, grad, slope, either=False: chain(g, slope, either=either),
+    lambda g, out, grad, slope, either=False: chain(g, grad, either=True),
+    kind="elementwise",
+)
+
+
+def by_slope(slope: Callable[..., Any]) -> Rule:
+    """The rule of an elementwise op whose derivative is `slope(out, *inputs)`."""
+
+    def rule(grad: Any, out: Any, *inputs: Any) -> Any:
+        return chain(grad, slope(out, *inputs))
+
+    rule.__wrapped__ = slope  # type: ignore[attr-defined]  # what a drawing shows as the rule
+    return rule
+
+
+def ufunc(function: np.ufunc, *rules: Rule | None) -> Op:
+    """Make a ufunc work on tensors. Without rules, its result is no floating-point number."""
+    op = Op(function.__name__, function, *(rules or [None] * function.nin), kind="elementwise")
+    return implements(function)(op)
+
+
+def smooth(function: np.ufunc, *slopes: Callable[..., Any]) -> Op:
+    return ufunc(function, *map(by_slope, slopes))
+
+
+def flat(grad: Any, out: Any, *inputs: Any) -> Any:
+    """The rule of a step function."""
+    return np.zeros_like(grad)
+
+
+def power_slope(out: Any, x: Any, y: Any) -> Any:
+    if isinstance(y, int | float):
+        return y * x ** (y - 1) if y else np.zeros_like(x)
+    return y * x ** np.where((y == 0) & (x == 0), 1, y - 1)  # x⁰ is flat, also at 0
+
+
+def share(wins: Any, ties: Any, grad: Any) -> Any:
+    """The winner takes the gradient, and a tie splits it."""
+    return np.where(wins, grad, np.where(ties, grad / 2, 0))
+
+
+ufunc(np.add, lambda g, out, x, y: g, lambda g, out, x, y: g)
+ufunc(np.subtract, lambda g, out, x, y: g, lambda g, out, x, y: -g)
+ufunc(np.negative, lambda g, out, x: -g)
+ufunc(np.positive, lambda g, out, x: g)
+ufunc(np.remainder, lambda g, out, x, y: g, by_slope(lambda out, x, y: -np.floor_divide(x, y)))
+smooth(np.multiply, lambda out, x, y: y, lambda out, x, y: x)
+smooth(
+    np.divide,
+    lambda out, x, y: 1 / y if type(y) in (int, float) and y else np.divide(1, y),
+    lambda out, x, y: -out / y,
+)
+smooth(np.power, power_slope, lambda out, x, y: out * np.log(np.where(x == 0, 1, x)))
+smooth(np.square, lambda out, x: 2 * x)
+smooth(np.sqrt, lambda out, x: 0.5 / out)
+smooth(np.cbrt, lambda out, x: 1 / (3 * out * out))
+smooth(np.reciprocal, lambda out, x: -out * out)
+smooth(np.absolute, lambda out, x: np.sign(x))
+smooth(np.hypot, lambda out, x, y: x / out, lambda out, x, y: y / out)
+
+smooth(np.exp, lambda out, x: out)
+smooth(np.exp2, lambda out, x: out * math.log(2))
+smooth(np.expm1, lambda out, x: np.exp(x))
+smooth(np.log, lambda out, x: 1 / x)
+smooth(np.log2, lambda out, x: 1 / (x * math.log(2)))
+smooth(np.log10, lambda out, x: 1 / (x * math.log(10)))
+smooth(np.log1p, lambda out, x: 1 / (1 + x))
+smooth(
+    np.logaddexp,
+    lambda out, x, y: np.exp(-np.logaddexp(0, y - x)),
+    lambda out, x, y: np.exp(-np.logaddexp(0, x - y)),
+)
+
+smooth(np.sin, lambda out, x: np.cos(x))
+smooth(np.cos, lambda out, x: -np.sin(x))
+smooth(np.tan, lambda out, x: 1 + out * out)
+smooth(np.arcsin, lambda out, x: 1 / np.sqrt(1 - x * x))
+smooth(np.arccos, lambda out, x: -1 / np.sqrt(1 - x * x))
+smooth(np.arctan, lambda out, x: 1 / (1 + x * x))
+smooth(np.arctan2, lambda out, y, x: x / (x * x + y * y), lambda out, y, x: -y / (x * x + y * y))
+smooth(np.sinh, lambda out, x: np.cosh(x))
+smooth(np.cosh, lambda out, x: np.sinh(x))
+smooth(np.tanh, lambda out, x: 1 - out * out)
+smooth(np.arcsinh, lambda out, x: 1 / np.hypot(x, 1))
+smooth(np.arccosh, lambda out, x: 1 / np.sqrt(x * x - 1))
+smooth(np.arctanh, lambda out, x: 1 / (1 - x * x))
+
+ufunc(
+    np.maximum,
+    lambda g, out, x, y: share(x > y, x == y, g),
+    lambda g, out, x, y: share(y > x, x == y, g),
+)
+ufunc(
+    np.minimum,
+    lambda g, out, x, y: share(x < y, x == y, g),
+    lambda g, out, x, y: share(y < x, x == y, g),
+)
+
+for step in (np.sign, np.floor, np.ceil, np.trunc, np.rint, np.floor_divide):
+    ufunc(step, *[flat] * step.nin)
+
+for exact in (
+    *(np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal),
+    *(np.logical_and, np.logical_or, np.logical_xor, np.logical_not),
+    *(np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert, np.right_shift),
+    *(np.isnan, np.isinf, np.isfinite),
+):
+    ufunc(exact)
+
+where = Op(
+    "where",
+    np.where,
+    None,
+    lambda g, out, condition, x, y: np.where(condition, g, 0),
+    lambda g, out, condition, x, y: np.where(condition, 0, g),
+    kind="elementwise",
+)
+clip = Op(
+    "clip",
+    np.clip,
+    lambda g, out, x, low, high: np.where((low <= x) & (x <= high), g, 0),
+    lambda g, out, x, low, high: np.where((x < low) & (low <= high), g, 0),
+    lambda g, out, x, low, high: np.where((x > high) | (low > high), g, 0),
+    kind="elementwise",
+)
+cast = Op(
+    "astype", lambda x, dtype: x.astype(dtype), lambda g, out, x, dtype: g, kind="elementwise"
+)
+
+
+@implements(np.where)
+def _where(condition: Any, *branches: Any) -> Any:
+    return where(condition, *branches) if branches else np.nonzero(condition)
+
+
+@implements(np.clip)
+def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    dtype = np.result_type(x)
+    widest: Any = np.iinfo(dtype) if dtype.kind in "iu" else None
+    low = next(v for v in (a_min, min, widest and widest.min, -math.inf) if v is not None)
+    high = next(v for v in (a_max, max, widest and widest.max, math.inf) if v is not None)
+    return clip(x, low, high)
+
+
+@implements(np.astype)
+def _astype(x: Any, dtype: Any, copy: bool = True) -> Any:
+    return x if x.dtype == dtype else cast(x, dtype=np.dtype(dtype))
+
+
+@implements(np.round)
+def _round(x: Any, decimals: int = 0) -> Any:
+    return np.rint(x * 10.0**decimals) / 10.0**decimals
+
+
+REGISTRY[np.fabs] = REGISTRY[np.absolute]
+REGISTRY[np.deg2rad] = REGISTRY[np.radians] = lambda x: x * (math.pi / 180)
+REGISTRY[np.rad2deg] = REGISTRY[np.degrees] = lambda x: x * (180 / math.pi)
