@@ -16,12 +16,17 @@ MAX_CLASSES = 10_000
 _ROUNDING = 0.13  # how far three decimals can move k/255, in grey levels
 
 
+def _by_number(row: int) -> str:
+    return f"image {row + 1}"
+
+
 class Contents(NamedTuple):
     """What one file holds. With `names`, its labels were words and count through those."""
 
     images: Array
     labels: Array | None = None
     names: tuple[str, ...] | None = None
+    place: Place = _by_number
 
 
 def scaled(images: Array) -> NDArray[np.float32]:
@@ -67,10 +72,6 @@ def batches(
 
 def is_square(count: int) -> bool:
     return count > 0 and math.isqrt(count) ** 2 == count
-
-
-def _by_number(row: int) -> str:
-    return f"image {row + 1}"
 
 
 def as_images(values: Array, path: FilePath, place: Place = _by_number) -> Array:

@@ -2,8 +2,8 @@
 
 import io
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable
 
 import numpy as np
 
@@ -25,8 +25,8 @@ def read_csv(path: FilePath, *, label_column: LabelColumn = None) -> tuple[Array
     `label_column` is "first", "last", "none", a name in the header or a number counted from 1.
     It is needed only where the file leaves doubt. Class names are numbered in sorted order.
     """
-    images, labels, _ = read_csv_contents(path, label_column)
-    return images, labels
+    contents = read_csv_contents(path, label_column)
+    return contents.images, contents.labels
 
 
 def read_csv_contents(
@@ -40,14 +40,14 @@ def read_csv_contents(
         kept = pixels if label is None else [*pixels, label]
         converters: Converters = dict.fromkeys(set(range(table.width)) - set(kept), lambda _: 0)
         if label is not None and _holds_words(table, label):
-            converters[label] = lambda word: words.setdefault(word.strip(), len(words))
-        values = _join(block.take(kept, axis=1) for block in table.read(converters))
+            converters[label] = lambda word: words.setdefault(_tidy(word), len(words))
+        values = np.concatenate([block.take(kept, axis=1) for block in table.read(converters)])
 
     def place(row: int) -> str:
         return f"line {table.line_numbers[row]}"
 
     if label is None and not undecided:
-        return Contents(as_images(values, path, place))
+        return Contents(as_images(values, path, place), place=place)
     if undecided and _label_comes_first(values, path):
         labels, values = values[:, 0], values[:, 1:]
     else:
@@ -55,15 +55,12 @@ def read_csv_contents(
     labels = as_labels(labels, len(values), path, place)
     images = np.ascontiguousarray(as_images(values, path, place))
     if not words:
-        return Contents(images, labels)
+        return Contents(images, labels, place=place)
     _check_class_names(words, labels, path, place)
     names = tuple(sorted(words))
     rank = {name: number for number, name in enumerate(names)}
-    return Contents(images, np.array([rank[word] for word in words], np.int64)[labels], names)
-
-
-def _join(blocks: Iterable[Array]) -> Array:
-    return np.concatenate(list(blocks))
+    labels = np.array([rank[word] for word in words], np.int64)[labels]
+    return Contents(images, labels, names, place)
 
 
 def _assign_columns(
@@ -114,10 +111,11 @@ def _split_by_name(table: Table) -> tuple[list[int], list[int]]:
         return columns[has_index:], []
 
     stems = {c: _stem(header[c]) for c in columns}
-    columns = [
-        c for c in columns if is_number(header[c]) or stems[c] not in _INDEX_NAMES
-    ] or columns
-    usual, count = Counter(stems[c] for c in columns).most_common(1)[0]
+    usual, count = Counter(stems.values()).most_common(1)[0]
+    index_names = _INDEX_NAMES - {usual}
+    columns = [c for c in columns if header[c] and stems[c] not in index_names]
+    if len(columns) < 2:
+        raise fault(table.path, "header: names no pixel columns")
     if count * 2 <= len(columns):  # the names follow no pattern
         others = [c for c in columns if stems[c] in _LABEL_NAMES]
         return [c for c in columns if c not in others], others
@@ -143,11 +141,24 @@ def _holds_words(table: Table, column: int) -> bool:
     return not any(is_number(row[column]) for row in table.first_rows)
 
 
+def _tidy(word: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", word).split())
+
+
 def _check_class_names(words: dict[str, int], labels: Array, path: FilePath, place: Place) -> None:
+    spellings: dict[str, str] = {}
     for word, code in words.items():
-        if is_number(word) or word.casefold() in _MISSING:
-            cause = f"label {word!r} is not a class name; without labels, give --label-column none"
-            raise fault(path, f"{place(int((labels == code).argmax()))}: {cause}")
+        # Single letters may well be classes in both cases, as EMNIST's are.
+        first = spellings.setdefault(word.casefold().rstrip(".") if word[1:] else word, word)
+        if word.casefold() in _MISSING:
+            cause = "names no class; if the file has no labels, give --label-column none"
+        elif is_number(word) or not word.isprintable():
+            cause = "is not a class name, as the other labels are"
+        elif first != word:
+            cause = f"is nearly {first[:40]!r}; spell them alike, or clearly apart"
+        else:
+            continue
+        raise fault(path, f"{place(int((labels == code).argmax()))}: label {word[:40]!r} {cause}")
 
 
 def _label_comes_first(values: Array, path: FilePath) -> bool:

@@ -14,12 +14,12 @@ from .arrays import Array
 from .files import FilePath, check_size, fault
 
 Line = tuple[int, str]  # its number in the file, and its text
-Converters = dict[int, Callable[[str], float]]
+Converters = dict[int | str, Callable[[str], float]]
 
 MAX_LINE = 2**24
 _HEAD_LINES = 30
 _BLOCK_CHARACTERS = 2**20
-_SEPARATORS = "\t;|, "  # by precedence: commas may be decimal, and spaces may be padding
+_SEPARATORS = "\t;|,"  # the comma comes last, because it may be a decimal comma
 _HAS_CONTENT = re.compile(r'[^\s,;|"]')
 _DECIMAL_COMMA = re.compile(r",(?=\d)")
 
@@ -40,9 +40,7 @@ class Table:
         self.line_numbers: list[int] = []  # of the rows read
         lines = self._lines_with_content(text)
         head = list(islice(lines, _HEAD_LINES))
-        counts = {s: sum(line.count(s) for _, line in head) for s in _SEPARATORS}
-        most = max(counts[s] for s in _SEPARATORS.strip(" ")) or counts[" "]
-        self.separator = next(s for s in _SEPARATORS if counts[s] * 3 >= most)
+        self.separator = _separator([line for _, line in head])
 
         rows = [self._cells(line) for line in head]
         width = max(map(len, rows), default=0)
@@ -72,7 +70,9 @@ class Table:
     def _lines_with_content(self, text: io.TextIOBase) -> Iterator[Line]:
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
             if len(line) == MAX_LINE:
-                raise fault(self.path, f"line {number}: is above the limit of {MAX_LINE:,} bytes")
+                raise fault(
+                    self.path, f"line {number}: is above the limit of {MAX_LINE:,} characters"
+                )
             if "\0" in line:
                 raise fault(self.path, f"line {number}: holds binary data, not UTF-8 text")
             if _HAS_CONTENT.search(line):
@@ -111,7 +111,7 @@ class Table:
                         dtype,
                         comments=None,
                         delimiter=self.separator,
-                        converters=converters,  # type: ignore[arg-type]
+                        converters=converters,
                         quotechar='"',
                         ndmin=2,
                     )
@@ -132,6 +132,13 @@ class Table:
             if column not in converters and not is_number(cell):
                 cause = f"{cell[:40]!r} is not a number" if cell else "the value is missing"
                 raise fault(self.path, f"line {number}, column {column + 1}: {cause}")
+
+
+def _separator(lines: list[str]) -> str:
+    fullest = max(lines, key=lambda line: sum(map(line.count, "0123456789")), default="")
+    counts = {mark: fullest.count(mark) for mark in _SEPARATORS}
+    most = max(counts.values())
+    return next(mark for mark, count in counts.items() if count * 3 >= most) if most else " "
 
 
 def _is_title(cells: list[str], width: int) -> bool:

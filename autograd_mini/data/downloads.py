@@ -47,6 +47,7 @@ SHA256 = {  # in the order of FILES
     ),
 }
 _TIMEOUT_SECONDS = 15
+_NO_CONNECTION = "no connection"
 _INSTEAD = "give a folder that has the data with --data PATH, or run 'autograd-mini demo'"
 
 
@@ -100,9 +101,6 @@ def _fetch(path: Path, checksum: str, mirrors: list[str]) -> None:
             failures.append((mirror, "wrong checksum"))
         mirrors.append(mirrors.pop(0))
     raise _failure(path, failures)
-
-
-_NO_CONNECTION = "no connection"
 
 
 def _failure(path: Path, failures: list[tuple[str, str]]) -> DataError:

@@ -5,8 +5,7 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedReader
-from typing import Literal
+from typing import BinaryIO, Literal, cast
 
 FilePath = str | os.PathLike[str]
 Kind = Literal["idx", "csv", "npz", "picture"]
@@ -30,19 +29,19 @@ def check_size(path: FilePath, size: int, subject: str) -> None:
 
 
 @contextmanager
-def opened(path: FilePath) -> Iterator[BufferedReader | gzip.GzipFile]:
+def opened(path: FilePath) -> Iterator[BinaryIO]:
     """The file's bytes, unpacked if they are gzip. Any failure to read becomes a DataError."""
     try:
         with open(path, "rb") as file:
             stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
             _refuse_non_data(path, stream.peek(64))
-            yield stream
+            yield cast(BinaryIO, stream)
     except EOFError:
         raise fault(path, "is cut off: the gzip data ends early; fetch the file again") from None
     except (gzip.BadGzipFile, zlib.error) as error:
         raise fault(path, f"has damaged gzip data ({error}); fetch the file again") from None
     except UnicodeDecodeError:
-        raise fault(path, "is neither IDX nor UTF-8 text; save a table as 'CSV UTF-8'") from None
+        raise fault(path, "is not IDX, npz, PNG, JPEG or a CSV saved as UTF-8") from None
     except OSError as error:
         raise fault(path, f"cannot be read: {error.strerror or error}") from None
 

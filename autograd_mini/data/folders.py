@@ -43,7 +43,7 @@ def find_files(folder: Path) -> Found:
         by_part = {name.part: file for name, file in images.items()}
         train, test = by_part.get("train"), by_part.get("test")
     elif candidates := archives or tables:
-        form, passed_over = "npz", tables if archives else []
+        form, passed_over = ("npz", tables) if archives else ("CSV", [])
         tests = [file for file in candidates if _TEST_NAME.search(file.name)]
         others = [file for file in candidates if file not in tests]
         trains = [file for file in others if "train" in file.name.lower()]
@@ -76,7 +76,7 @@ def _idx_name(file: Path) -> _IdxName | None:
     folder = file.parent
     if folder.name.lower() in ("train", "test") or "ubyte" in folder.name:  # a wrapper
         folder = folder.parent
-    part = "train" if (match["part"] or "train").lower() == "train" else "test"
+    part = "test" if (match["part"] or file.parent.name).lower() in ("test", "t10k") else "train"
     return _IdxName((folder, match["prefix"].lower()), part, match["role"].lower())
 
 

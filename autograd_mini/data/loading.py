@@ -33,18 +33,14 @@ def load_dataset(
     parts = _read(train_file, label_column)
     contents = parts.get("train") or parts.get("all") or parts["test"]
     train = _labelled(contents, train_file)
-    if train.labels.min() == train.labels.max():
-        cause = f"every label is {train.labels[0]}, but training needs two classes"
-        raise fault(train_file, f"{cause}; for a CSV file, check --label-column")
-    names = contents.names or tuple(map(str, range(train.labels.max() + 1)))
+    names = _class_names(train.labels, contents, train_file, notes)
     shape = train.images.shape[1:]
 
     if test_path is not None:
         test_file = _test_file(Path(test_path))
+    tests = parts.get("test") if "train" in parts else None
     if test_file is not None:
         tests = _read_test_part(test_file, label_column, shape)
-    else:
-        tests = parts.get("test") if "train" in parts else None
     source = test_file or train_file
 
     if tests is not None and (tests.labels is not None or test_path is not None):
@@ -77,8 +73,8 @@ def load_images(
     if kind_of(file) == "picture":
         return read_picture(file, shape, fill)[None], None
     contents = _read_test_part(file, label_column, shape)
-    images, labels, _ = _conform(contents, file, shape, class_names)
-    return images, labels
+    contents = _conform(contents, file, shape, class_names)
+    return contents.images, contents.labels
 
 
 def load_sample() -> Dataset:
@@ -138,11 +134,28 @@ def _labelled(contents: Contents, file: Path) -> Split:
     return Split(contents.images, contents.labels)
 
 
+def _class_names(
+    labels: Array, contents: Contents, file: Path, notes: list[str]
+) -> tuple[str, ...]:
+    counts = np.bincount(labels)
+    used, unused = np.flatnonzero(counts), np.flatnonzero(counts == 0)
+    if len(used) < 2:
+        cause = "all images have the same label, but training needs two classes"
+        raise fault(file, f"{cause}; for a CSV file, check --label-column")
+    if len(unused) > len(used) + 10:  # a stray value, and not a few classes left out
+        cause = f"label {used[-1]} is out of range for {len(used)} classes; number them from 0"
+        raise fault(file, f"{contents.place(int(labels.argmax()))}: {cause}")
+    if len(unused):
+        listed = ", ".join(map(str, unused))
+        notes.append(f"The labels run up to {used[-1]}, but no training image has {listed}.")
+    return contents.names or tuple(map(str, range(len(counts))))
+
+
 def _conform(
     contents: Contents, file: Path, shape: tuple[int, ...], classes: Sequence[str] | None
 ) -> Contents:
     """Hold a file to the image shape and the classes of the training data."""
-    images, labels, names = contents
+    images, labels, names, place = contents
     found = images.shape[1:]
     # A CSV row does not say its shape, so there only the number of pixels must agree.
     any_shape = len(found) == 1 or len(shape) == 1 or kind_of(file) == "csv"
@@ -161,5 +174,5 @@ def _conform(
         row = int(beyond.argmax())
         label = repr(names[labels[row]][:40]) if names else labels[row]
         cause = f"label {label} is not among the {len(classes)} classes of the training data"
-        raise fault(file, f"image {row + 1}: {cause}")
+        raise fault(file, f"{place(row)}: {cause}")
     return Contents(images, numbers)

@@ -42,7 +42,7 @@ def read_picture(path: FilePath, shape: tuple[int, ...], fill: float | None) -> 
         ink = _ink(image, handwriting)
         if ink.max() < 0.04:
             raise fault(path, "is blank: nothing stands out from the background")
-        if image.shape == shape and _is_prepared(ink, fill):
+        if ink.shape == shape and _is_prepared(ink, fill):
             image = ink
         elif handwriting:
             image = _frame(_thicken(_cut_out(ink / ink.max(), 0.35)), shape, fill, by_mass=True)
@@ -54,7 +54,7 @@ def read_picture(path: FilePath, shape: tuple[int, ...], fill: float | None) -> 
 
 def _read_grey(path: FilePath) -> Array:
     """Brightness in [0, 1], upright, opaque and no larger than the working size."""
-    from PIL import Image, ImageOps
+    from PIL import Image, ImageOps, UnidentifiedImageError
 
     with opened(path) as stream, warnings.catch_warnings(action="ignore"):
         try:
@@ -68,7 +68,7 @@ def _read_grey(path: FilePath) -> Array:
             picture = picture.convert("RGBA").convert("LA")
             picture.thumbnail((_WORKING_SIDE, _WORKING_SIDE), Image.Resampling.BOX)
         except Exception as error:  # Pillow answers damage with many kinds
-            cause = "damaged" if isinstance(error, Image.UnidentifiedImageError) else error
+            cause = "damaged" if isinstance(error, UnidentifiedImageError) else error
             raise fault(path, f"cannot be read as a picture: {cause}") from None
     grey, alpha = np.moveaxis(scaled(np.asarray(picture)), -1, 0)
     opaque = alpha >= alpha.max() / 2
@@ -83,27 +83,42 @@ def _read_grey(path: FilePath) -> Array:
 def _ink(image: Array, handwriting: bool) -> Array:
     """How far each pixel stands out from the background, be it darker or lighter."""
     border = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
-    paper = float(np.median(border))
-    is_even = (np.abs(border - paper) < 0.02).mean() > 0.95
-    is_drawing = (np.abs(image - 0.5) > 0.48).mean() > 0.75 and np.ptp(image) > 0.96
-    if is_even or is_drawing or not handwriting:
-        return _contrast(image - paper)
-
-    # A photo. Ink is what is narrow: closing the strokes over leaves the paper and its shadows.
-    cells = _resize(image, _proportional(image, _GRID))
-    around = _resize(np.median(_windows(cells, _GRID // 6), axis=(2, 3)), image.shape)
-    if ((image - around) ** 3).sum() > 0:  # light on dark
-        image, cells = 1 - image, 1 - cells
-    closed = -_spread(-_spread(cells, _GRID // 6), _GRID // 6)
-    # One cell more, so that the blurred edge of a shadow is on the shadow's side.
-    ink: Array = (_resize(-_spread(-closed, 1), image.shape) - image).clip(0)
+    paper = np.median(border)
+    is_pure = np.abs(image - 0.5) > 0.48  # black or white
+    is_drawing = is_pure.mean() > 0.75 and np.ptp(image) > 0.96
+    has_clean_margin = np.ptp(border) < 0.02 and abs(paper - 0.5) > 0.48
+    if handwriting and not (is_drawing or has_clean_margin):
+        return _ink_in_photo(image)
+    lighter, darker = (image - paper).clip(0), (paper - image).clip(0)
+    ink: Array = lighter if lighter.max() >= darker.max() else darker
     return ink
 
 
-def _contrast(difference: Array) -> Array:
-    lighter, darker = difference.clip(0), (-difference).clip(0)
-    stronger: Array = lighter if lighter.max() >= darker.max() else darker
-    return stronger
+def _ink_in_photo(image: Array) -> Array:
+    """Ink is what is narrow; shadows, uneven light and the desk around the sheet are wide."""
+    if max(image.shape) > 200:  # average the grain away
+        image = _resize(image, _proportional(image, max(image.shape) // 2))
+    dark, light = _narrow_and_dark(image), _narrow_and_dark(-image)
+    # The paper inside a loop is narrow too, but it is no lighter than most of its surroundings.
+    cells = np.pad(_resize(image, _proportional(image, _GRID)), _GRID // 6, "edge")
+    around = np.median(sliding_window_view(cells, (_GRID // 3 + 1,) * 2), axis=(2, 3))
+    excess = image - _resize(around, image.shape)
+    middle = np.outer(*(np.hanning(side + 2)[1:-1] for side in image.shape))
+    dark_weight = ((-excess).clip(0, dark) ** 3 * middle).sum()
+    light_weight = (excess.clip(0, light) ** 3 * middle).sum()
+    if light_weight > 2 * dark_weight:  # in doubt it is dark ink, the usual case
+        return light
+    share_of_light: Array = dark / (image + dark).clip(0.4)  # as strong in the shade as in the sun
+    return share_of_light
+
+
+def _narrow_and_dark(image: Array) -> Array:
+    """The depth of whatever is darker than its surroundings and under a third as wide as all."""
+    radius = max(max(image.shape) // 6, 1)
+    closed = -_spread(-_spread(np.pad(image, radius, "edge"), radius), radius)
+    depth = closed[radius:-radius, radius:-radius] - image
+    above_grain: Array = (depth - np.quantile(depth, 0.25)).clip(0)
+    return above_grain
 
 
 def _is_prepared(ink: Array, fill: float) -> bool:
@@ -139,8 +154,8 @@ def _thicken(ink: Array) -> Array:
     padded = np.pad(ink, 1)
     outline = np.hypot(*np.gradient(padded)).sum()
     width = 2 * ink.sum() / outline
-    radius = round((_STROKE * max(ink.shape) - width) / (1 - _STROKE) / 2 / 1.2)
-    # A square pen is 1.2 times as wide as its side, averaged over the directions.
+    missing = (_STROKE * max(ink.shape) - width) / (1 - _STROKE)  # the box grows with it
+    radius = round(missing / 2 / 1.2)  # a square pen draws wider than its side on the slant
     return _spread(np.pad(ink, radius), radius) if radius > 0 else ink
 
 
@@ -171,13 +186,13 @@ def _resize(image: Array, shape: tuple[int, ...]) -> Array:
     return np.asarray(picture.resize((shape[1], shape[0]), Image.Resampling.HAMMING))
 
 
-def _windows(image: Array, radius: int) -> Array:
-    return sliding_window_view(np.pad(image, radius, "edge"), (2 * radius + 1,) * 2)
-
-
 def _spread(image: Array, radius: int) -> Array:
-    """The highest value within `radius` of each pixel, down and then across."""
+    """The highest value within `radius` of each pixel. The reach doubles with each step."""
     image = np.pad(image, radius, "edge")
-    for axis in (0, 1):
-        image = sliding_window_view(image, 2 * radius + 1, axis=axis).max(axis=-1)
+    for _ in range(2):
+        covered = 1
+        while step := min(covered, 2 * radius + 1 - covered):
+            image = np.maximum(image[:-step], image[step:])
+            covered += step
+        image = image.T
     return image
