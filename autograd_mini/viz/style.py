@@ -1,0 +1,66 @@
+"""What colours, shapes and widths mean. The hues are Okabe and Ito's, safe for colour blindness."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+INK, MUTED, FORWARD = "#1b1f24", "#57606a", "#6e7781"
+GRADIENT_INK = "#6a2c91"  # the page tells a gradient's text by this colour
+ALARM = "#c2280a"
+
+
+class Look(NamedTuple):
+    shape: str
+    style: str
+    fillcolor: str
+    color: str
+
+
+LOOKS = {
+    "input": Look("box", "filled", "#d7ecfa", "#0072b2"),
+    "constant": Look("box", "filled,dashed", "#edf6fc", "#0072b2"),
+    "parameter": Look("note", "filled", "#fde9bf", "#b87d00"),
+    "op": Look("box", "filled,rounded", "#ffffff", "#57606a"),
+    "module": Look("component", "filled", "#fff8e8", "#57606a"),
+    "fold": Look("box3d", "filled", "#f6f8fa", "#57606a"),
+    "output": Look("box", "filled,rounded,bold", "#cdeee2", "#00795a"),
+}
+
+# From a vanishing gradient, through one of norm 1, to an exploding one.
+STOPS = (0.0, 0.35, 0.7, 1.0)
+COLOURS = ((185, 215, 235), (70, 140, 205), (106, 44, 145), (230, 110, 0))
+
+
+class Scale:
+    """Gradient norms on a log scale. Norm 1 looks the same in every picture."""
+
+    def __init__(self, sizes: Iterable[float]) -> None:
+        powers = [math.log10(size) for size in sizes if 0 < size < math.inf]
+        self.smallest, self.largest = min(powers, default=0), max(powers, default=0)
+        # A wide least range, so that a healthy network does not look ill.
+        self.low, self.high = min(self.smallest, -6), max(self.largest, 3)
+
+    def level(self, size: float) -> float:
+        """From 0 for the least to 1 for the greatest."""
+        if not 0 < size < math.inf:
+            return float(size != 0)
+        return float(np.interp(math.log10(size), (self.low, 0, self.high), (0, STOPS[2], 1)))
+
+    def colour(self, size: float) -> str:
+        if not math.isfinite(size):
+            return ALARM
+        channels = (np.interp(self.level(size), STOPS, ramp) for ramp in zip(*COLOURS, strict=True))
+        return "#" + "".join(f"{round(channel):02x}" for channel in channels)
+
+    def width(self, size: float) -> float:
+        return 0.8 + 6.2 * self.level(size) ** 2
+
+    def ticks(self) -> list[float]:
+        """At most six powers of ten that span the picture's gradients."""
+        low, high = math.floor(self.smallest), min(math.ceil(self.largest), 308)
+        step = max(1, math.ceil((high - low) / 5))
+        return [10.0**power for power in reversed(range(high, low - 1, -step))]

@@ -1,0 +1,197 @@
+"""Read the graph behind a tensor, before or after backward, into plain vertices and edges."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from autograd_mini.core.context import Scope
+from autograd_mini.core.graph import Array, Node, Summary, norm
+from autograd_mini.core.tensor import Tensor
+
+Role = Literal["input", "constant", "parameter", "op", "module", "fold"]
+# A picture does not keep operands in order, so where the order matters the second one is marked.
+SECOND_OPERAND = {"subtract": "−", "divide": "÷", "power": "exponent"}
+
+
+@dataclass(eq=False, slots=True)
+class Call:
+    """One call of a module."""
+
+    kind: str
+    name: str  # dotted, from the outermost module
+    parameters: int
+
+
+@dataclass(eq=False, slots=True)
+class Vertex:
+    """A leaf, an op with its result, or a box that stands for many of them."""
+
+    role: Role
+    title: str
+    value: Array | Summary
+    grad: Array | Summary | None = None
+    size: float | None = None  # the gradient's norm
+    broken: bool = False  # NaN in the value, or a gradient that is not finite
+    name: str | None = None
+    calls: tuple[Call, ...] = ()  # the modules around it, outermost first
+    node: Node | None = None
+    count: int = 1  # of the vertices that it stands for
+    notes: tuple[str, ...] = ()  # what a box holds
+    profile: tuple[float, ...] = ()  # gradient norms along a box, in forward order
+
+    @property
+    def is_leaf(self) -> bool:
+        return self.role in ("input", "constant", "parameter")
+
+
+class Edge(NamedTuple):
+    source: Vertex
+    size: float | None  # the norm of the gradient of the tensor that travels here
+    mark: str = ""
+
+
+Graph = dict[Vertex, list[Edge]]  # each vertex's incoming edges, in the order of execution
+
+
+def norm_of(array: Array | Summary) -> float:
+    return array.norm if isinstance(array, Summary) else norm(array)
+
+
+def is_number(item: Any) -> bool:
+    return isinstance(item, int | float)
+
+
+def origin(item: Any) -> Any:
+    """The node that made an input, or the input itself if it is a leaf."""
+    return getattr(item, "_node", None) or item
+
+
+def shared_calls(vertices: Iterable[Vertex]) -> tuple[Call, ...]:
+    """The module calls that are around all of the vertices."""
+    levels = zip(*{vertex.calls for vertex in vertices}, strict=False)
+    return tuple(level[0] for level in levels if len(set(level)) == 1)
+
+
+def users_of(graph: Graph) -> dict[Vertex, list[Vertex]]:
+    users: dict[Vertex, list[Vertex]] = {}
+    for vertex, edges in graph.items():
+        for edge in edges:
+            users.setdefault(edge.source, []).append(vertex)
+    return users
+
+
+class Modules:
+    """The calls of the modules that took part, and the dotted names of all that is in them."""
+
+    def __init__(self) -> None:
+        self.names: dict[int, str] = {}
+        self.sizes: dict[int, int] = {}
+        self.paths: dict[int, tuple[Call, ...]] = {id(None): ()}
+
+    def calls(self, scope: Scope | None) -> tuple[Call, ...]:
+        unseen = []
+        outer = scope
+        while outer is not None and id(outer) not in self.paths:
+            unseen.append(outer)
+            outer = outer.parent
+        for inner in reversed(unseen):
+            self.paths[id(inner)] = (*self.paths[id(inner.parent)], self.call(inner.module))
+        return self.paths[id(scope)]
+
+    def call(self, module: Any) -> Call:
+        if id(module) not in self.names:
+            for name, parameter in module.named_parameters():
+                self.names.setdefault(id(parameter), name)
+            found = [("", module)]
+            for name, inner in found:
+                self.names.setdefault(id(inner), name.removeprefix("."))
+                found += [(f"{name}.{key}", child) for key, child in inner.named_children()]
+        if id(module) not in self.sizes:
+            self.sizes[id(module)] = sum(item.size for _, item in module.named_parameters())
+        return Call(type(module).__name__, self.names[id(module)], self.sizes[id(module)])
+
+
+def nodes_behind(tensor: Tensor) -> list[Node]:
+    found = [tensor._node] if tensor._node else []
+    seen = set(found)
+    for node in found:
+        for source in map(origin, node.inputs):
+            if isinstance(source, Node) and source not in seen:
+                seen.add(source)
+                found.append(source)
+    return sorted(found, key=lambda node: node.serial)
+
+
+def op_title(node: Node) -> str:
+    """`tanh`, or with its Python numbers in place: `power(·, 2)`."""
+    if len(node.inputs) > 3 or not any(map(is_number, node.inputs)):
+        return node.op.name
+    operands = (f"{item:g}" if is_number(item) else "·" for item in node.inputs)
+    return f"{node.op.name}({', '.join(operands)})"
+
+
+def is_parameter(item: Any) -> bool:
+    return any(kind.__name__ == "Parameter" for kind in type(item).__mro__)
+
+
+def measured(role: Role, title: str, value: Any, grad: Any) -> Vertex:
+    size = None if grad is None else norm_of(grad)
+    broken = math.isnan(norm_of(value)) or not math.isfinite(size or 0)
+    return Vertex(role, title, value, grad, size, broken)
+
+
+def trace(tensor: Tensor) -> Graph:
+    """The whole graph. A transposed parameter is no vertex, but a mark on its edge."""
+    nodes, modules = nodes_behind(tensor), Modules()
+    calls = [modules.calls(node.scope) for node in nodes]
+    # Until backward has passed through this tensor, any gradient behind it is another graph's.
+    differentiated = tensor._node is None or tensor._node.grad is not None
+    has_parameters = any(is_parameter(item) for node in nodes for item in node.inputs)
+    graph: Graph = {}
+    outgoing: dict[int, Edge] = {}
+
+    def add_leaf(item: Tensor | Summary) -> Edge:
+        if isinstance(item, Summary):
+            vertex = measured("input", item.name or "", item, None)
+        else:
+            trained = is_parameter(item) if has_parameters else item._requires_grad
+            known = differentiated and item._requires_grad and item._grad is not None
+            vertex = measured(
+                "parameter" if trained else "input",
+                str(modules.names.get(id(item)) or item.name or ""),
+                item._data,
+                item._grad._data if known and item._grad is not None else None,
+            )
+        graph[vertex] = []
+        return outgoing.setdefault(id(item), Edge(vertex, vertex.size))
+
+    for node, around in zip(nodes, calls, strict=True):
+        sources = [origin(item) for item in node.inputs if not is_number(item)]
+        edges = [outgoing.get(id(item)) or add_leaf(item) for item in sources]
+        if len(edges) == 2 and node.op.name in SECOND_OPERAND:
+            mark = SECOND_OPERAND[node.op.name] + edges[1].mark
+            edges[1] = edges[1]._replace(mark=mark)
+        is_view = node.op.name == "transpose" and not node.name and node is not tensor._node
+        if is_view and isinstance(sources[0], Tensor) and edges[0].source.role == "parameter":
+            outgoing[id(node)] = edges[0]._replace(mark=".T")
+            continue
+        vertex = measured("op", op_title(node), node.out, node.grad if differentiated else None)
+        vertex.name, vertex.calls, vertex.node = node.name, around, node
+        graph[vertex], outgoing[id(node)] = edges, Edge(vertex, vertex.size)
+    if not nodes:
+        add_leaf(tensor)
+    place_leaves(graph)
+    return graph
+
+
+def place_leaves(graph: Graph) -> None:
+    """Put parameters, and constants such as dropout's mask, into the modules that use them."""
+    for leaf, users in users_of(graph).items():
+        if leaf.role == "input" and not leaf.title and leaf.grad is None and users[0].calls:
+            joins_a_result = any(not edge.source.is_leaf for edge in graph[users[0]][:3])
+            leaf.role = "constant" if joins_a_result else "input"
+        if leaf.role in ("parameter", "constant"):
+            leaf.calls = shared_calls(users)
