@@ -1,0 +1,3 @@
+from autograd_mini.cli import main
+
+main()

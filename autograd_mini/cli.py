@@ -1,0 +1,210 @@
+"""The `autograd-mini` command."""
+
+import csv
+import importlib.util
+import io
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import autograd_mini as am
+from autograd_mini import training
+from autograd_mini.data import Dataset, load_dataset, load_sample
+from autograd_mini.training import RunError, console, metrics, mpi
+from autograd_mini.training.console import say
+from autograd_mini.training.folder import CHECKPOINT, REPORT, default_folder
+from autograd_mini.training.recipe import load_model, model_names, place_in_model, users_model_file
+from autograd_mini.training.wording import printable, spreadsheet_text
+
+app = typer.Typer(
+    help="Train, check and draw small neural networks. Start with `autograd-mini demo`.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Model = Annotated[str, Argument(metavar="MODEL", help="A name from `models`, or a recipe's file.")]
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that `train` wrote.")]
+Out = Annotated[Path | None, Option(metavar="RUN", help="The run folder; by default in runs/.")]
+Data = Annotated[Path | None, Option(metavar="PATH", help="A folder, or an IDX, CSV or npz file.")]
+LabelColumn = Annotated[
+    str | None, Option(help="A CSV's label column: first, last, none, a name or a number.")
+]
+
+
+@app.command()
+def demo(out: Out = None) -> None:
+    """Train on a shipped sample, check the gradients, and draw the graph."""
+    from autograd_mini.training.demo import demo
+
+    if mpi.size() > 1:
+        raise RunError("the demo is for one process; start `train` under mpiexec")
+    demo(out or default_folder("demo", resume=False))
+
+
+@app.command()
+def models() -> None:
+    """List the models that ship with the package."""
+    say(f"{'MODEL':18}{'data':15}{'epochs':>6}  description")
+    for name in model_names():
+        model = load_model(name)
+        say(f"{name:18}{model.recipe.dataset!s:15}{model.recipe.epochs:6}  {model.summary}")
+
+
+@app.command()
+def train(
+    model: Model,
+    data: Data = None,
+    test_data: Data = None,
+    label_column: LabelColumn = None,
+    class_names: Annotated[str | None, Option(help="Names in order, with commas between.")] = None,
+    out: Out = None,
+    resume: Annotated[bool, Option("--resume", help="Go on from the run's checkpoint.")] = False,
+    epochs: Annotated[int | None, Option(help="Passes over the training data.")] = None,
+    batch_size: Annotated[int | None, Option(help="Images in a step, over all ranks.")] = None,
+    lr: Annotated[
+        float | None, Option("--lr", "--learning-rate", help="The rate, or its schedule's peak.")
+    ] = None,
+    seed: Annotated[
+        int | None, Option(help="For weights, order and dropout; 0 by default.")
+    ] = None,
+    validation: Annotated[
+        float | None, Option(help="The fraction to hold out, which picks the best epoch.")
+    ] = None,
+    patience: Annotated[
+        int | None, Option(help="Stop after so many epochs with no better validation.")
+    ] = None,
+    eager: Annotated[bool, Option("--eager", help="Do not compile the step.")] = False,
+    threads: Annotated[int | None, Option(help="For each process; by default its cores.")] = None,
+) -> None:
+    """Train a model. Without --data, its data set is downloaded."""
+    folder = out or default_folder(Path(model).stem, resume)
+    is_speaker = mpi.rank() == 0
+    if is_speaker and not eager and importlib.util.find_spec("numba") is None:
+        say('Numba is missing, so the step runs eagerly. To compile it: pip install ".[fast]"')
+    try:
+        with console.display() as watcher:
+            run = training.train(
+                model,
+                data,
+                test_data=test_data,
+                label_column=label_column,
+                class_names=None if class_names is None else _names(class_names),
+                out=folder,
+                resume=resume,
+                eager=eager,
+                threads=threads,
+                watcher=watcher,
+                epochs=epochs,
+                batch_size=batch_size,
+                lr=lr,
+                seed=seed,
+                validation=validation,
+                patience=patience,
+            )
+    except KeyboardInterrupt:
+        hint = f"; go on with --out {folder} --resume" * (folder / CHECKPOINT).exists()
+        mpi.fail(printable(f"Interrupted{hint}"), 130)
+    if is_speaker:
+        console.show_result(run)
+        say(f"The run is in {folder}; open {folder / REPORT}")
+
+
+def _names(listed: str) -> list[str]:
+    return [name.strip() for name in listed.split(",")]
+
+
+@app.command()
+def evaluate(run: RunFolder, data: Data = None, label_column: LabelColumn = None) -> None:
+    """Print a run's accuracy by class and overall, on its test data or on --data."""
+    opened = training.open_run(run)
+    console.show_evaluation(opened.evaluate(data, label_column), opened.record.data.class_names)
+
+
+@app.command()
+def predict(
+    run: RunFolder,
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="IDX, CSV, npz, PNG or JPEG.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A file to write, in place of the screen.")
+    ] = None,
+    label_column: LabelColumn = None,
+) -> None:
+    """Classify images, and write CSV: file, image, class, name, probability."""
+    opened, text = training.open_run(run), io.StringIO()
+    names = [spreadsheet_text(name) for name in opened.record.data.class_names]
+    table = csv.writer(text, lineterminator="\n")
+    table.writerow(["file", "image", "class", "name", "probability"])
+    for file in files:
+        chances, shown = (
+            opened.predict(opened.read(file, label_column)),
+            spreadsheet_text(str(file)),
+        )
+        if output and output.exists() and output.samefile(file):
+            raise RunError(f"{output} is also an input; choose another --output")
+        for row, best in enumerate(chances.argmax(axis=1)):
+            table.writerow([shown, row + 1, best, names[best], f"{chances[row, best]:.6f}"])
+    if output:
+        output.write_text(text.getvalue(), "utf-8")
+    else:
+        sys.stdout.write(text.getvalue())
+
+
+@app.command()
+def draw(
+    model: Model,
+    output: Annotated[Path, Option("--output", "-o", help="An svg, png, pdf, dot or html file.")],
+    depth: Annotated[int | None, Option(help="How many levels of modules to open.")] = None,
+    data: Data = None,
+    label_column: LabelColumn = None,
+) -> None:
+    """Draw a model's loss graph, with the gradients of its first step."""
+    recipe, network, dataset = _untrained(model, data, label_column)
+    metrics.draw_loss(recipe, network, dataset.train, depth).save(output)
+    say(f"Drew {output}")
+
+
+@app.command()
+def gradcheck(model: Model, data: Data = None, label_column: LabelColumn = None) -> None:
+    """Check a model's gradients against finite differences."""
+    recipe, network, dataset = _untrained(model, data, label_column)
+    try:
+        print(metrics.check_gradients(recipe, network, dataset.train))
+    except am.GradcheckError as error:
+        print(error)
+        raise RunError(f"the gradients of {model} are wrong") from None
+
+
+def _untrained(
+    model: str, data: Path | None, label_column: str | None
+) -> tuple[training.Recipe, am.nn.Module, Dataset]:
+    recipe = load_model(model).recipe
+    dataset = load_dataset(data, label_column=label_column) if data else load_sample()
+    am.manual_seed(0)
+    return recipe, metrics.build_network(recipe, dataset), dataset
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command. What a user can mend ends in one line, and only a bug in a traceback."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        status = app(arguments or ["--help"], prog_name="autograd-mini", standalone_mode=False)
+    except Exception as error:
+        message, status = str(error), 1
+        if hasattr(error, "format_message"):  # a usage error, whose class typer does not export
+            message, status = error.format_message(), 2
+        elif place := place_in_model(error):
+            message = f"{place}: {type(error).__name__}: {error}"
+        elif isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}"
+        elif not isinstance(error, ValueError | OSError | ImportError | MemoryError):
+            if not (file := users_model_file()):
+                raise
+            message = f"{file} does not work as a recipe: {type(error).__name__}: {error}"
+        mpi.fail(f"error: {printable(message)}", status)
+    if status:
+        sys.exit(status)

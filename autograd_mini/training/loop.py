@@ -1,0 +1,250 @@
+"""Training a recipe from start to finish, or on from a checkpoint."""
+
+import contextlib
+import importlib.util
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from autograd_mini.data import Dataset
+from autograd_mini.data.files import FilePath
+
+from . import mpi, sources
+from .folder import SOURCE, Checkpoint, claimed, read_checkpoint
+from .metrics import Evaluation, loss_and_accuracy, probabilities
+from .recipe import Model, Recipe, load_model
+from .record import Epoch, Record, RunError, Settings, Source
+from .run import Run
+from .trainer import Diverged, Trainer, prefixed
+
+CHECKPOINT_SECONDS = 0.5  # epochs that are shorter share a checkpoint
+
+
+class Watcher:
+    """Hears how a run goes. Override what you need."""
+
+    def started(self, record: Record, steps_per_epoch: int) -> None:
+        """Training begins, after the epochs that `record` holds already."""
+
+    def stepped(self, step: int) -> None:
+        """That many steps of the current epoch are done."""
+
+    def epoch_done(self, record: Record) -> None:
+        """`record.epochs` has a new entry."""
+
+
+def train(
+    model: FilePath | Recipe,
+    data: FilePath | Dataset | Source | None = None,
+    *,
+    test_data: FilePath | None = None,
+    label_column: str | None = None,
+    class_names: Sequence[str] | None = None,
+    out: FilePath | None = None,
+    resume: bool = False,
+    eager: bool = False,
+    threads: int | None = None,
+    watcher: Watcher | None = None,
+    **settings: Any,
+) -> Run:
+    """Train a model, given by name, by file or as a recipe. Only with `out` are files written.
+
+    `settings` are `epochs`, `batch_size`, `lr`, `seed`, `validation` and `patience`. What is left
+    out comes from the recipe, or on resuming from the run. Without `data` it is downloaded.
+    """
+    found = load_model(model)
+    wanted = {name: value for name, value in settings.items() if value is not None}
+    if resume and out is None:
+        raise RunError("resuming needs the run's folder as `out`")
+    if threads is not None and threads < 1:
+        raise RunError(f"--threads takes a whole number from 1 up, not {threads}")
+    folder = Path(out) if out is not None and mpi.rank() == 0 else None
+
+    with claimed(folder, resume) if folder else contextlib.nullcontext():
+        earlier = mpi.broadcast(read_checkpoint(folder) if folder else None)
+        if earlier:
+            _check_same_model(earlier.record, found, out)
+            earlier.record.change_settings(wanted, scheduled=found.recipe.schedule is not None)
+            data = earlier.record.data.source if data is None and test_data is None else data
+        recipe = {"epochs": found.recipe.epochs, "batch_size": found.recipe.batch_size}
+        chosen = earlier.record.settings if earlier else Settings(**recipe | wanted)
+
+        dataset, source = _load(data, test_data, label_column, found.recipe.dataset)
+        info = sources.describe(dataset, source, found.recipe.dataset, class_names)
+        if info.checksum != mpi.broadcast(info.checksum):
+            raise RunError("this rank's data differs from rank 0's")
+        record = Record(found.name, found.built_in, found.checksum, chosen, info)
+        record.compiled = not eager and importlib.util.find_spec("numba") is not None
+        if earlier:
+            record = _continued(earlier.record, record, keep_names=class_names is None)
+            threads = threads or (record.threads if record.ranks == mpi.size() else None)
+
+        with np.errstate(all="ignore"):  # a loss that is not finite gets its own error
+            session = Session(found, record, dataset, folder, watcher, threads)
+            return session.run(earlier.state if earlier else None)
+
+
+def _check_same_model(record: Record, model: Model, out: FilePath | None) -> None:
+    if record.model_checksum != model.checksum:
+        remedy = f"; resume {Path(out or '', SOURCE)}" if not record.built_in else ""
+        raise RunError(f"{out} began with another recipe than this {model.name}{remedy}")
+
+
+def _load(
+    data: FilePath | Dataset | Source | None,
+    test_data: FilePath | None,
+    label_column: str | None,
+    name: str | None,
+) -> tuple[Dataset, Source]:
+    if test_data is not None and (data is None or isinstance(data, Dataset | Source)):
+        raise RunError("--test-data needs --data PATH beside it")
+    if isinstance(data, Dataset):
+        return data, Source("python")
+    if data is None:
+        data = Source("download")
+    source = data if isinstance(data, Source) else sources.files(data, test_data, label_column)
+    if source.kind != "download":
+        return sources.load(source, name), source
+    first = sources.load(source, name) if mpi.rank() == 0 else None
+    mpi.broadcast(None)  # the others wait, and then find it in the cache
+    return first or sources.load(source, name), source
+
+
+def _continued(old: Record, new: Record, keep_names: bool) -> Record:
+    if old.data.checksum != new.data.checksum:
+        raise RunError("this run began on other data, and can resume only on the same")
+    info = replace(old.data, source=new.data.source) if keep_names else new.data
+    return replace(old, data=info, compiled=old.compiled and new.compiled)
+
+
+class Session:
+    """One process's stretch of a run: its epochs, their measurements and their checkpoints."""
+
+    def __init__(
+        self,
+        model: Model,
+        record: Record,
+        dataset: Dataset,
+        folder: Path | None,
+        watcher: Watcher | None,
+        threads: int | None,
+    ) -> None:
+        from threadpoolctl import ThreadpoolController
+
+        self.model, self.record, self.folder, self.threads = model, record, folder, threads
+        self.watcher = watcher if watcher and mpi.rank() == 0 else Watcher()
+        self.blas = ThreadpoolController().select(user_api="blas")
+        self.train, self.test, self.validation = dataset.train, dataset.test, None
+        if fraction := record.settings.validation:
+            self.train, self.validation = dataset.train.hold_out(fraction)
+        self.test_scores: Any = None  # of the weights that are kept
+
+    def run(self, state: dict[str, Any] | None) -> Run:
+        from autograd_mini import compiler
+
+        record = self.record
+        compile = compiler.compile if record.compiled else None
+        self.trainer = Trainer(self.model.recipe, record, self.train, compile)
+        if state:
+            self.trainer.restore(state)
+        else:
+            record.initial_gradient_norms = self._gradient_norms()
+        with self._thread_limit():
+            self.last_good = Checkpoint(record, state or self.trainer.state())
+            if not record.finished:
+                if record.compiled:
+                    self.trainer.warm_up()
+                self._train()
+            elif self.folder:
+                self.last_good.save(self.folder, self.model)
+            self.trainer.network.load_state_dict(self.last_good.weights)
+            if self.test_scores is None:
+                self.test_scores = self.trainer.scorer(self.test.images, among_ranks=True)
+
+        record = self.last_good.record
+        run = Run(self.model, record, self.trainer.network.eval(), self.folder)
+        if self.folder:
+            from .report import write_report
+
+            answers = Evaluation(self.test, probabilities(self.test_scores), record.data.overlap)
+            write_report(run, answers, self.folder)
+        return run
+
+    @contextlib.contextmanager
+    def _thread_limit(self) -> Iterator[None]:
+        """The bits depend on the number of threads, so the record keeps it."""
+        from autograd_mini import compiler
+
+        before = compiler.get_num_threads()
+        in_blas = [library["num_threads"] for library in self.blas.info()]
+        threads = self.threads or (before if self.record.compiled else max(in_blas, default=1))
+        self.record.threads, self.record.ranks = threads, mpi.size()
+        compiler.set_num_threads(threads)
+        try:
+            with self.blas.limit(limits=threads):
+                yield
+        finally:
+            compiler.set_num_threads(before)
+
+    def _train(self) -> None:
+        saved, saved_at = self.last_good, time.monotonic()
+        self._save()
+        self.watcher.started(self.record, len(self.trainer.batches))
+        try:
+            while not self.last_good.record.finished:
+                self.last_good = self._epoch(self.last_good)
+                if time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+                    self._save()
+                    saved, saved_at = self.last_good, time.monotonic()
+                self.watcher.epoch_done(self.last_good.record)
+        except Diverged as error:
+            done = len(self.last_good.record.epochs)
+            kept = f"{self.folder} keeps the checkpoint of epoch {done}; " if self.folder else ""
+            raise Diverged(f"{error}; {kept}try a new run with a lower --lr") from None
+        finally:
+            if saved is not self.last_good:
+                self._save()
+
+    def _save(self) -> None:
+        if self.folder:
+            self.last_good.save(self.folder, self.model)
+
+    def _epoch(self, before: Checkpoint) -> Checkpoint:
+        trainer, recipe, number = self.trainer, self.model.recipe, len(before.record.epochs) + 1
+        start, stepped = time.perf_counter(), self.watcher.stepped
+        for step in trainer.epoch(number):
+            stepped(step)
+
+        test_scores = trainer.scorer(self.test.images, among_ranks=True)
+        tested = loss_and_accuracy(recipe, test_scores, self.test.labels)
+        epoch = Epoch(
+            number, *trainer.means(), *tested, 0, trainer.optimizer.lr, self._gradient_norms()
+        )
+        if self.validation is not None:
+            scores = trainer.scorer(self.validation.images, among_ranks=True)
+            validated = loss_and_accuracy(recipe, scores, self.validation.labels)
+            epoch.validation_loss, epoch.validation_accuracy = validated
+        epoch.seconds = time.perf_counter() - start
+
+        record = replace(before.record, epochs=[*before.record.epochs, epoch])
+        record.compiled = bool(getattr(trainer.step, "is_compiled", False))
+        state, weights = trainer.state(), before.weights
+        if number == 1 or self.validation is None or _merit(epoch) > _merit(record.kept):
+            record.kept_epoch, self.test_scores = number, test_scores
+            weights = trainer.network.state_dict()
+        if self.validation is not None:
+            state |= prefixed("best", weights)
+        return Checkpoint(record, state)
+
+    def _gradient_norms(self) -> dict[str, float]:
+        # BLAS's threads spin for a while after their work, which would slow the kernels.
+        with self.blas.limit(limits=1):
+            return self.trainer.gradient_norms()
+
+
+def _merit(epoch: Epoch) -> tuple[float, float]:
+    return epoch.validation_accuracy or 0, -(epoch.validation_loss or 0)

@@ -1,0 +1,153 @@
+"""Measuring a network: its scores for many images, how good they are, and its gradients."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from autograd_mini import nn
+from autograd_mini.core.context import no_grad
+from autograd_mini.core.graph import Array, norm
+from autograd_mini.core.tensor import Tensor
+from autograd_mini.data import Dataset, Split
+from autograd_mini.ops.activations import softmax
+
+from . import mpi
+from .recipe import Recipe
+from .record import DataInfo, RunError
+from .sources import as_inputs, input_shape
+
+if TYPE_CHECKING:
+    from autograd_mini.viz import Drawing
+
+PIXELS_AT_ONCE = 200_000  # 255 images of 28 x 28, which bounds the memory for any number
+
+
+def build_network(recipe: Recipe, data: Dataset | DataInfo) -> nn.Module:
+    """A recipe's network for this data, tried on two blank images."""
+    shape, classes = input_shape(data.image_shape), len(data.class_names)
+    network = recipe.network(shape, classes)
+    with no_grad():
+        found = network.eval()(Tensor(np.zeros((2, *shape), np.float32))).shape
+    if found != (2, classes):
+        raise RunError(f"for 2 images in {classes} classes, the network gave scores of {found}")
+    return network.train()
+
+
+class Scorer:
+    """Runs a network over any number of images, in batches of one size."""
+
+    def __init__(self, network: nn.Module, compile: Callable[[Any], Any] | None = None) -> None:
+        def forward(images: Array) -> Any:
+            with no_grad():
+                return network(as_inputs(images))
+
+        self.network = network
+        self.forward = compile(forward) if compile else forward
+        self.warm: set[int] | None = set() if compile else None
+
+    def __call__(self, images: Array, among_ranks: bool = False) -> Array:
+        count = len(images)
+        batches = math.ceil(count / max(PIXELS_AT_ONCE // images[0].size, 1))
+        size = math.ceil(count / batches)
+        self.network.eval()
+        if self.warm is not None and size not in self.warm:
+            self.warm.add(size)
+            for _ in range(2):  # these are recorded, and round unlike the kernels
+                self.forward(images[:size])
+        starts = range(0, count, size)
+        if among_ranks:  # a rank without a batch still needs one to learn the scores' shape
+            starts = starts[mpi.rank() :: mpi.size()]
+        scores = None
+        for start in starts or [0]:
+            first = min(start, count - size)  # the last batch reaches back to be full
+            batch = self.forward(images[first : first + size]).numpy()
+            if scores is None:
+                scores = np.zeros((count, *batch.shape[1:]), batch.dtype)
+            if starts:
+                scores[start : start + size] = batch[start - first :]
+        assert scores is not None
+        return mpi.all_sum(scores) if among_ranks else scores
+
+
+def probabilities(scores: Array) -> Array:
+    """From logits, log-probabilities, or what are probabilities already."""
+    if scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1, atol=1e-5):
+        return scores
+    return softmax(Tensor(scores)).numpy()
+
+
+def loss_and_accuracy(recipe: Recipe, scores: Array, labels: Array) -> tuple[float, float]:
+    loss = recipe.loss(Tensor(scores), Tensor(labels))
+    return float(loss.item()), float((scores.argmax(axis=1) == labels).mean())
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """A network's answers for labelled images."""
+
+    split: Split
+    probabilities: Array
+    overlap: int | None = None  # how many of them it was trained on, if that is known
+
+    @property
+    def predicted(self) -> Array:
+        return np.asarray(self.probabilities.argmax(axis=1))
+
+    @property
+    def accuracy(self) -> float:
+        return float((self.predicted == self.split.labels).mean())
+
+    def by_class(self) -> list[tuple[int, int]]:
+        """For each class, how many of its images were right, and how many there were."""
+        labels, classes = self.split.labels, self.probabilities.shape[1]
+        right = np.bincount(labels[self.predicted == labels], minlength=classes)
+        total = np.bincount(labels, minlength=classes)
+        return list(zip(right.tolist(), total.tolist(), strict=True))
+
+    def confusion(self) -> Array:
+        """Counts, with a row for each true class and a column for each predicted one."""
+        classes = self.probabilities.shape[1]
+        cells = np.bincount(self.split.labels * classes + self.predicted, minlength=classes**2)
+        return cells.reshape(classes, classes)
+
+    def mistakes(self) -> Array:
+        """The numbers of the misjudged images, the most confident first."""
+        wrong = np.flatnonzero(self.predicted != self.split.labels)
+        return wrong[np.argsort(-self.probabilities[wrong].max(axis=1), stable=True)]
+
+
+def batch_loss(recipe: Recipe, network: nn.Module, split: Split, count: int = 64) -> Tensor:
+    """The loss on `count` images from all over `split`, with names for a drawing."""
+    rows = np.linspace(0, len(split) - 1, count).astype(int)
+    images, labels = as_inputs(split.images[rows]), Tensor(split.labels[rows], name="labels")
+    images.name = "images"
+    loss = recipe.loss(network.train()(images), labels)
+    loss.name = "loss"
+    return loss
+
+
+def draw_loss(
+    recipe: Recipe, network: nn.Module, split: Split, depth: int | None = None
+) -> "Drawing":
+    from autograd_mini.viz import draw
+
+    loss = batch_loss(recipe, network, split)
+    loss.backward()
+    return draw(loss, depth=depth)
+
+
+def gradient_norms(network: nn.Module) -> dict[str, float]:
+    """For each layer, the norm of all its parameters' gradients."""
+    norms: dict[str, float] = {}
+    for name, parameter in network.named_parameters():
+        if parameter.grad is not None:
+            layer = name.rpartition(".")[0] or name
+            norms[layer] = math.hypot(norms.get(layer, 0), norm(parameter.grad._data))
+    return norms
+
+
+def check_gradients(recipe: Recipe, network: nn.Module, split: Split) -> Any:
+    raise NotImplementedError
