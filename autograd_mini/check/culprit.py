@@ -1,0 +1,90 @@
+"""Find what is to blame: an op's rule, an op that made a NaN, or a cut in the graph."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from autograd_mini.check.anomaly import forward_anomaly
+from autograd_mini.check.comparison import Comparison, Outcome, Subject, compare
+from autograd_mini.check.report import GradcheckError
+from autograd_mini.core.graph import Node, describe_site
+from autograd_mini.core.tensor import Tensor
+
+CALLS_PER_LINE = 8  # a loop may call an op thousands of times
+
+
+def is_ours(node: Node) -> bool:
+    modules = (getattr(rule, "__module__", "") for rule in node.op.rules if rule)
+    return all(str(module).startswith("autograd_mini.") for module in modules)
+
+
+def nodes_of(whole: Comparison) -> list[Node]:
+    return [tensor._node for tensor in whole.computed if tensor._node]
+
+
+def sampled(nodes: list[Node]) -> list[Node]:
+    """A few calls of each op from each line, spread over the graph."""
+    totals = Counter((node.op, node.site) for node in nodes)
+    met: Counter[Any] = Counter()
+    chosen = []
+    for node in nodes:
+        key = node.op, node.site
+        if met[key] % -(-totals[key] // CALLS_PER_LINE) == 0:
+            chosen.append(node)
+        met[key] += 1
+    return chosen
+
+
+def check_alone(node: Node, whole: Subject) -> Outcome:
+    """Check one op at the values that it met, and raise if its rule is wrong."""
+    inputs, variables = list(node.inputs), {}
+    for index, (source, value) in enumerate(zip(node.inputs, node.values or (), strict=True)):
+        if getattr(source, "_requires_grad", False) and node.op.rule(index):
+            inputs[index] = variables[f"input {index}"] = Tensor(value, True, np.float64)
+        elif isinstance(source, Tensor):
+            inputs[index] = Tensor(value)
+    if not variables or 0 in node.out.shape:
+        return Outcome({})
+
+    def call(_: bool) -> dict[str, Tensor]:
+        return {"output": node.op(*inputs, **node.params)}
+
+    outcome = compare(Comparison(Subject(call, variables, whole.sandbox, whole.rtol)))
+    if mismatch := outcome.mismatch:
+        raise GradcheckError(
+            f"the rule for {mismatch.variable} of {node.op.name} is wrong\n"
+            f"  built at {describe_site(node.site)}\n  {mismatch}"
+        )
+    return outcome
+
+
+def cuts(whole: Comparison) -> str:
+    """Lines that say where numbers left the graph, and may have come back without a gradient."""
+    witness = whole.witness
+    found = [str(witness.cut_off[t]) for t in whole.given if t in witness.cut_off]
+    found += map(str, witness.escapes)
+    for node in nodes_of(whole):
+        for index, source in enumerate(node.inputs):
+            if getattr(source, "_requires_grad", False) and node.op.rule(index) is None:
+                site = describe_site(node.site)
+                found.append(f"input {index} of {node.op.name}, which has no rule, at {site}")
+    return "".join(f"\n  the graph is cut by {cut}" for cut in list(dict.fromkeys(found))[:5])
+
+
+def require_finite(whole: Comparison) -> None:
+    """Raise for a NaN or an infinity in the result or its gradient. A mask may pass through."""
+    if not whole.finite.all():
+        bad = np.isnan if np.isnan(whole.values).any() else np.isinf
+        tensor, message = whole.root, None
+        while tensor is not None and (node := tensor._node) and not message:
+            message = forward_anomaly(node.op, tensor, node.values or (), node.site)
+            sources = (s for s in node.inputs if isinstance(s, Tensor) and bad(s._data).any())
+            tensor = next(sources, None)
+        if message or bad is np.isnan or not whole.finite.any():
+            cause = message or "it comes from an input or a constant"
+            raise GradcheckError(f"the function's result is not finite: {cause}")
+    for name, jacobian in whole.claim.jacobians.items():
+        if not np.isfinite(jacobian).all():
+            cause = whole.claim.anomaly or "an input or a constant is not finite"
+            raise GradcheckError(f"the gradient of {name} is not finite: {cause}")

@@ -1,0 +1,156 @@
+"""`gradcheck`: compare a function's derivatives with finite differences, and find the culprit."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from autograd_mini.check.comparison import PROJECTIONS, SMALL, Comparison, Subject, Verdict, compare
+from autograd_mini.check.culprit import (
+    check_alone,
+    cuts,
+    is_ours,
+    nodes_of,
+    require_finite,
+    sampled,
+)
+from autograd_mini.check.report import GradcheckError, Report, Row
+from autograd_mini.check.sandbox import Sandbox, Witness, graph_of, holding
+from autograd_mini.check.variables import by_unique_name, parameters_of, paths, prepare
+from autograd_mini.core.backward import backpropagate
+from autograd_mini.core.tensor import Tensor, as_tensor, wrap
+
+
+def gradcheck(f: Callable[..., Any], *inputs: Any, order: int = 1, rtol: float = 1e-6) -> Report:
+    """Check the derivatives of `f(*inputs)`, up to `order`, in float64.
+
+    `f` is a function or a module. Its floating-point inputs are checked, and so is each leaf that
+    it reaches by itself, such as a model's parameters. All are left as they were. A wrong gradient
+    raises `GradcheckError`, which names the op to blame.
+    """
+    if not isinstance(order, int) or order < 1:
+        raise ValueError(f"order must be a whole number from 1 up, not {order!r}")
+    if not 0 < rtol < 1:
+        raise ValueError(f"rtol must be between 0 and 1, not {rtol!r}")
+    with np.errstate(all="ignore"):  # steps may leave the function's domain
+        subject = subject_of(f, inputs, rtol)
+        variables = subject.variables
+        with holding({v: v._data.astype(np.float64) for v in variables.values()}):
+            require_repeatable(subject)
+            found = [check(subject)]
+            for reached in range(2, order + 1):
+                subject = gradient_of(subject)
+                try:
+                    found.append(check(subject))
+                except GradcheckError as error:
+                    raise GradcheckError(f"at order {reached}, {error}") from None
+    return Report([row(n, v, [each[n] for each in found]) for n, v in variables.items()], order)
+
+
+def subject_of(f: Callable[..., Any], inputs: tuple[Any, ...], rtol: float) -> Subject:
+    """Run `f` once to find what it depends on, and refuse a check that could not fail."""
+    arguments, names = prepare(f, inputs)
+
+    def call(_: bool) -> dict[str, Tensor]:
+        results = [
+            (n, as_tensor(out)) for n, out in paths("output", f(*arguments)) if out is not None
+        ]
+        return {name: out for name, out in results if out.dtype.kind == "f" and out.size}
+
+    sandbox = Sandbox()
+    witness = Witness(sandbox)
+    try:
+        with sandbox.entered(witness):
+            outputs = list(call(True).values())
+    finally:
+        if sandbox.drew_from_globals():
+            sandbox.rewind_globals()
+            sandbox.rewinds.append(sandbox.rewind_globals)
+    computed, given = graph_of(outputs, sandbox.start)
+    names |= parameters_of(f, arguments, computed)
+    for tensor in given:
+        if tensor.requires_grad and tensor._node is None and tensor not in witness.made:
+            names.setdefault(tensor, tensor.name or "captured leaf")
+
+    subject = Subject(call, by_unique_name(names), sandbox, rtol)
+    if not subject.variables:
+        raise GradcheckError(
+            "there is nothing to check: no input holds floating-point numbers (write 1.0 for 1), "
+            "and the function uses no parameters"
+        )
+    if not outputs:
+        raise GradcheckError("there is nothing to check: the function returns no real numbers")
+    if not set(given) & set(subject.variables.values()):
+        raise GradcheckError(
+            "the function's result has no graph that leads to its inputs"
+            + cuts(Comparison(subject))
+        )
+    return subject
+
+
+def require_repeatable(subject: Subject) -> None:
+    def repeats() -> bool:
+        return np.array_equal(subject.values(), subject.values(), equal_nan=True)
+
+    if not repeats():
+        subject.sandbox.hold_generators_used_by(subject.values)
+        if not repeats():
+            raise GradcheckError(
+                "the function gives another result on each call with the same inputs, so it has "
+                "no finite differences; seed any generator that it makes, and keep state in tensors"
+            )
+
+
+def gradient_of(subject: Subject) -> Subject:
+    """The gradient of a fixed random mix of the outputs, as the function to check next."""
+
+    def call(keep_graph: bool) -> dict[str, Tensor]:
+        root: Any = np.concatenate([out.ravel() for out in subject.call(True).values()])
+        weights = np.random.default_rng(1).uniform(0.5, 1.5, root.size) if root.size > 1 else 1.0
+        seed = wrap((weights * np.isfinite(root._data)).astype(root.dtype))
+        older = [t for t in graph_of([root], subject.sandbox.start)[1] if t._node is not None]
+        sources = [*subject.variables.values(), *older]
+        found = backpropagate(root, seed, sources=sources, create_graph=keep_graph)
+        return {
+            f"grad({name})": as_tensor(found[id(v)][1] if id(v) in found else np.zeros(v.shape))
+            for name, v in subject.variables.items()
+        }
+
+    return replace(subject, call=call)
+
+
+def check(subject: Subject) -> dict[str, Verdict]:
+    """Check first derivatives: of the whole, and of those ops that the whole cannot vouch for."""
+    whole = Comparison(subject)
+    require_finite(whole)
+    nodes = nodes_of(whole)
+    # A user's rule is always checked alone, since its error may be too small a part of the whole.
+    for node in sampled([node for node in nodes if not is_ours(node)]):
+        check_alone(node, subject)
+    verdicts, mismatch, only_here = compare(whole)
+    if mismatch is None:
+        if not any(verdict.confirmed for verdict in verdicts.values()):
+            for node in sampled(nodes):
+                check_alone(node, subject)
+        return verdicts
+
+    alone = [check_alone(node, subject) for node in nodes]
+    if only_here and any(v.moved for outcome in alone for v in outcome.verdicts.values()):
+        return verdicts  # an op sits on its kink, where its slope is a convention
+    cause = cuts(whole) or "\n  look for a branch that holds only at this point, such as x == 0"
+    raise GradcheckError(
+        f"the gradient of {mismatch.variable} is wrong, though each op is right on its own"
+        f"{cause}\n  {mismatch}"
+    )
+
+
+def row(name: str, variable: Tensor, verdicts: list[Verdict]) -> Row:
+    method = "every element" if variable.size <= SMALL else f"{PROJECTIONS} random projections"
+    if any(verdict.blurred for verdict in verdicts):
+        method += ", limited by rounding"
+    elif any(verdict.moved for verdict in verdicts):
+        method += ", beside a kink"
+    elif not verdicts[0].confirmed:
+        method += ", all zero"
+    return Row(name, variable.shape, method, float(max(verdict.error for verdict in verdicts)))
