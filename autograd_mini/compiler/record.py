@@ -1,0 +1,216 @@
+"""Recording is an ordinary eager call with a listener, so it never has to be undone."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autograd_mini.compiler.program import Instruction, Place, Program, Result, Var
+from autograd_mini.core.backward import computed_tensors
+from autograd_mini.core.context import Observer, current_observer, no_grad, setting
+from autograd_mini.core.dispatch import leaves, map_nested
+from autograd_mini.core.graph import Array, describe_site, user_site
+from autograd_mini.core.op import Op
+from autograd_mini.core.tensor import ArrayStandIn, Tensor, wrap
+from autograd_mini.ops import reductions
+
+
+def first_extreme(extreme: Callable[..., Any]) -> Callable[..., Any]:
+    """Argmax or argmin as two reductions, which fuse."""
+
+    def position(x: Any, axis: int | None, keepdims: bool) -> Any:
+        axes = reductions.as_axes(axis, x.ndim)
+        shape = [size if index in axes else 1 for index, size in enumerate(x.shape)]
+        positions = np.arange(np.prod(shape, dtype=int)).reshape(shape)
+        winners = (x == extreme(x, axes, keepdims=True)) | (x != x)
+        return np.where(winners, positions, x.size).min(axes, keepdims=keepdims)
+
+    return position
+
+
+EQUIVALENTS = {reductions.argmax: first_extreme(np.max), reductions.argmin: first_extreme(np.min)}
+
+
+def is_array(item: Any) -> bool:
+    return type(item) is np.ndarray and item.dtype.kind in "fiub" and item.dtype.isnative
+
+
+def has_live_graph(tensor: Tensor) -> bool:
+    """Whether a backward pass could still go from `tensor` through the ops that made it."""
+    if tensor._node is None:
+        return False
+    try:
+        computed_tensors(tensor, None)
+    except RuntimeError:
+        return False
+    return True
+
+
+class Recorder(Observer):
+    hears_everything = True
+
+    def __init__(self, arguments: dict[str, Any]) -> None:
+        """`arguments` are the call's arrays and tensors, by the expressions that reach them."""
+        self.program = Program()
+        self.obstacle: str | None = None  # why the program cannot stand for the call
+        self.holders: dict[int, str] = {}  # of tensors older than the call, by id
+        self.indirect: dict[str, Tensor] = {}  # tensors that may be others on the next call
+        self.had_grad: dict[str, bool] = {}
+        self._vars: dict[int, Var] = {}
+        self._alive: list[Any] = []  # so that no id is used twice
+        self._grads_set: dict[str, Tensor] = {}
+        self._stand_ins: dict[int, tuple[Array, Tensor, Array]] = {}
+        for holder, item in arguments.items():
+            if isinstance(item, Tensor):
+                self.holders.setdefault(id(item), holder)
+                self.indirect[holder] = item
+            elif id(item) not in self._stand_ins:
+                stand_in = wrap(item.copy("K"))
+                stand_in.__class__ = ArrayStandIn
+                self._stand_ins[id(item)] = item, stand_in, stand_in._data
+                self._read(Place(holder, "array"), stand_in)
+
+    def run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        """Call the function, complete the program, and return what an eager call would."""
+        args, kwargs = map_nested(self._stand_in_for, (args, kwargs))
+        try:
+            with setting(current_observer, self):
+                result = function(*args, **kwargs)
+        finally:
+            for array, stand_in, original in self._stand_ins.values():
+                if stand_in._data is not original:
+                    array[...] = stand_in._data
+        for holder, tensor in self._grads_set.items():
+            grad = tensor._grad
+            self.program.writes[Place(holder, "grad")] = None if grad is None else self._leave(grad)
+        self.program.result = map_nested(self._result, result)
+        if not any(type(item) is ArrayStandIn for item in leaves(result)):
+            return result
+        return map_nested(lambda t: t.numpy()[()] if type(t) is ArrayStandIn else t, result)
+
+    def _stand_in_for(self, item: Any) -> Any:
+        return self._stand_ins[id(item)][1] if is_array(item) else item
+
+    def _refuse(self, reason: str, *, here: bool = True) -> None:
+        if self.obstacle is None:
+            self.obstacle = f"{reason} at {describe_site(user_site())}" if here else reason
+
+    def _define(self, tensor: Tensor, var: Var | None = None) -> Var:
+        if tensor.dtype.kind == "f" and tensor.dtype.itemsize not in (4, 8):
+            self._refuse(f"there are no kernels for the {tensor.dtype}")
+        var = self._vars[id(tensor)] = var or Var(len(self._alive), tensor.shape, tensor.dtype)
+        self._alive.append(tensor)
+        return var
+
+    def _read(self, place: Place, tensor: Tensor) -> Var:
+        if has_live_graph(tensor):
+            self._refuse("a tensor with a graph from outside the function is used")
+        self.program.strides[place] = tensor._data.strides
+        var = self.program.reads[place] = self._define(tensor)
+        return var
+
+    def _holder(self, tensor: Tensor) -> str | None:
+        """The expression for a tensor that is older than the call."""
+        if id(tensor) not in self.holders and id(tensor) not in self._vars:
+            name = self.holders[id(tensor)] = f"t{len(self.program.captured)}"
+            self.program.captured[name] = tensor
+        return self.holders.get(id(tensor))
+
+    def _var(self, tensor: Tensor) -> Var:
+        if id(tensor) in self._vars:
+            return self._vars[id(tensor)]
+        return self._read(Place(str(self._holder(tensor)), "data"), tensor)
+
+    def _leave(self, tensor: Tensor) -> Var:
+        if has_live_graph(tensor) or (tensor._requires_grad and tensor._node is None):
+            self._refuse(
+                "it hands out a tensor that backward could still go through; call backward "
+                "inside it, or run it under am.no_grad()",
+                here=False,
+            )
+        return self._var(tensor)
+
+    def _result(self, item: Any) -> Any:
+        if isinstance(item, Tensor):
+            return Result(self._holder(item) or self._leave(item), type(item) is ArrayStandIn)
+        if not isinstance(item, int | float | str | np.generic | None):
+            self._refuse(f"it returns a {type(item).__name__} that no op made", here=False)
+        return item
+
+    def _expand(self, op: Op, inputs: tuple[Any, ...], params: dict[str, Any], out: Tensor) -> bool:
+        """Run an op's forward on tensors, to hear the primitive ops that it is made of."""
+        length, obstacle, self.obstacle = len(self.program.instructions), self.obstacle, None
+        try:
+            with no_grad(), np.errstate(all="ignore"):
+                again = EQUIVALENTS.get(op, op.forward)(*inputs, **params)
+        except Exception:  # it is written for arrays only
+            again = None
+        worked = self.obstacle is None and isinstance(again, Tensor)
+        self.obstacle = obstacle
+        if worked and (again.shape, again.dtype) == (out.shape, out.dtype):
+            self._define(out, self._var(again))
+            return True
+        del self.program.instructions[length:]
+        return False
+
+    # What the engine tells an observer
+
+    def forward(self, op: Op, values: list[Any], params: dict[str, Any]) -> Any:
+        profiler = sys.getprofile()
+        sys.setprofile(None)  # what a forward reads needs no guard, unless it is expanded
+        try:
+            with setting(current_observer, None):
+                return op.forward(*values, **params)
+        finally:
+            sys.setprofile(profiler)
+
+    def applied(self, op: Op, inputs: tuple[Any, ...], params: dict[str, Any], out: Tensor) -> None:
+        operands = tuple(self._var(item) if isinstance(item, Tensor) else item for item in inputs)
+        composite = op.kind == "composite" or op in EQUIVALENTS
+        if not (composite and self._expand(op, inputs, params, out)):
+            opaque = composite or op.kind == "opaque"
+            self.program.instructions.append(
+                Instruction(self._define(out), op, operands, params, opaque)
+            )
+        if all(type(item) is ArrayStandIn for item in inputs if isinstance(item, Tensor)):
+            out.__class__ = ArrayStandIn
+
+    def created(self, tensor: Tensor, source: Tensor | None) -> None:
+        if source is None:
+            self.program.constants[self._define(tensor)] = tensor._data
+        else:
+            self._define(tensor, self._var(source))
+
+    def assigning(self, tensor: Tensor, value: Tensor) -> None:
+        self._var(tensor)
+        holder = self._holder(tensor)
+        if any(tensor is stand_in for _, stand_in, _ in self._stand_ins.values()):
+            self._refuse("an array argument is changed in place")
+        elif holder is None and any(tensor is item for item in self.indirect.values()):
+            self._refuse("a gradient from an earlier call is changed in place")
+        with no_grad():
+            fitted: Any = value.astype(tensor.dtype)
+            if fitted.shape != tensor.shape:
+                fitted = np.broadcast_to(fitted, tensor.shape)
+        var = self._define(tensor, self._var(fitted))
+        if holder is not None:
+            self.program.writes[Place(holder, "data")] = var
+
+    def touching_grad(self, tensor: Tensor, *, writing: bool) -> None:
+        holder = self._holder(tensor)
+        if holder is None:
+            return
+        if writing:
+            self._grads_set[holder] = tensor
+        elif holder not in self._grads_set and holder not in self.had_grad:
+            self.had_grad[holder] = (grad := tensor._grad) is not None
+            if grad is not None:
+                self.indirect[f"{holder}._grad"] = grad
+                if id(grad) not in self._vars and id(grad) not in self.holders:
+                    self._read(Place(holder, "grad"), grad)
+
+    def escaped(self, tensor: Tensor, how: str) -> None:
+        self._refuse(f"{how} takes a tensor's value into Python")
