@@ -20,6 +20,7 @@ from .record import DataInfo, RunError
 from .sources import as_inputs, input_shape
 
 if TYPE_CHECKING:
+    from autograd_mini.check import Report
     from autograd_mini.viz import Drawing
 
 PIXELS_AT_ONCE = 200_000  # 255 images of 28 x 28, which bounds the memory for any number
@@ -149,5 +150,7 @@ def gradient_norms(network: nn.Module) -> dict[str, float]:
     return norms
 
 
-def check_gradients(recipe: Recipe, network: nn.Module, split: Split) -> Any:
-    raise NotImplementedError
+def check_gradients(recipe: Recipe, network: nn.Module, split: Split) -> "Report":
+    from autograd_mini.check import gradcheck
+
+    return gradcheck(lambda: batch_loss(recipe, network, split, count=8))

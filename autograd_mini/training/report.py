@@ -79,8 +79,8 @@ def _curves(run: Run) -> str:
     svg = run.curves("svg").decode()
     return _section(
         "Learning curves",
-        "Train figures are means over an epoch's batches. The rest are taken at its end, and the "
-        "gradient norms on the same few training images each time.",
+        "Train figures are means over an epoch's batches, and the rest are taken at its end. "
+        "Gradients are for 64 fixed training images.",
         f'<div class="figure">{svg[svg.index("<svg") :]}</div>',
     )
 
@@ -130,12 +130,13 @@ def _mistakes(answers: Evaluation, names: list[str]) -> str:
         chances, true = answers.probabilities[row], names[answers.split.labels[row]]
         figures.append(
             f"<figure>{_image(pixels.round(), f'test image {row + 1}', 120)}<figcaption>"
-            f"<b>{escape(names[chances.argmax()])}</b> at {chances.max():.1%}<br>"
+            f"<b>{escape(names[chances.argmax()])}</b> {chances.max():.0%}<br>"
             f"label: {escape(true)}</figcaption></figure>"
         )
     return _section(
         "Most confident mistakes",
-        f"{len(wrong):,} of the {len(answers.split):,} test images were misjudged.",
+        f"{len(wrong):,} of the {len(answers.split):,} test images were misjudged. "
+        "The network's answer is in bold, with its probability.",
         f'<div class="mistakes">{"".join(figures)}</div>',
     )
 

@@ -65,7 +65,7 @@ class Run:
 
         kinds = _layer_kinds(self.network)
         layers = self.record.initial_gradient_norms
-        names = {name: f"{kinds[name]} {name}" if name in kinds else name for name in layers}
+        names = {name: f"{name}: {kinds[name]}" if name in kinds else name for name in layers}
         return curves(self.record, names, format)
 
     def draw(self, split: Split) -> "Drawing":
