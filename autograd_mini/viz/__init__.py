@@ -1,4 +1,4 @@
-"""Pictures of computation graphs: `trace` reads one, `fold` shortens it, `dot` and `page` show it."""
+"""Pictures of graphs: `trace` reads one, `fold` shortens it, `dot` and `page` show it."""
 
 from autograd_mini.viz.drawing import Drawing, draw
 

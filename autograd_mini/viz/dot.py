@@ -7,8 +7,8 @@ from typing import Any
 
 import graphviz
 
-from autograd_mini.viz.labels import call_label, legend, text, vertex_label
-from autograd_mini.viz.style import ALARM, FORWARD, INK, LOOKS, Scale
+from autograd_mini.viz.labels import LISTED, call_label, is_small, legend, text, vertex_label
+from autograd_mini.viz.style import ALARM, BROKEN, FONTS, FORWARD, LOOKS, Scale
 from autograd_mini.viz.trace import Call, Edge, Graph, Vertex, users_of
 
 WIDEST = 10  # ops in a row that are still legible across a page
@@ -24,30 +24,34 @@ def roles(graph: Graph) -> dict[Vertex, str]:
     return {vertex: vertex.role for vertex in graph} | ({last: "output"} if others else {})
 
 
-def longest_path(graph: Graph) -> int:
-    lengths: dict[Vertex, int] = {}
+def levels(graph: Graph) -> dict[Vertex, int]:
+    """The number of vertices on the longest path to each vertex."""
+    level: dict[Vertex, int] = {}
     for vertex, edges in graph.items():
-        lengths[vertex] = 1 + max((lengths[edge.source] for edge in edges), default=0)
-    return max(lengths.values())
+        level[vertex] = 1 + max((level.get(edge.source, 0) for edge in edges), default=0)
+    return level
 
 
 class Picture:
     def __init__(self, graph: Graph, direction: str | None) -> None:
         self.graph, self.ids, self.roles = graph, identifiers(graph), roles(graph)
-        self.users = {source: set(users) for source, users in users_of(graph).items()}
-        self.direction = direction or ("LR" if longest_path(graph) <= WIDEST else "TB")
+        self.users = users_of(graph)
+        self.level = levels(graph)
+        self.length = max(self.level.values())
+        self.direction = direction or ("LR" if self.length <= WIDEST else "TB")
         sizes = [size for vertex in graph for size in (vertex.size, *vertex.profile)]
         self.sizes = [size for size in sizes if size is not None]
         self.scale = Scale(self.sizes)
 
     def digraph(self) -> Any:
-        font = {"fontname": "Helvetica", "fontsize": "11"}
+        font = {"fontname": FONTS, "fontsize": "11"}
         # An opaque background keeps the picture legible on a dark page.
         page = {"rankdir": self.direction, "bgcolor": "white", "pad": "0.15"}
+        gaps = {"nodesep": "0.32", "ranksep": "0.6" if self.length <= WIDEST // 2 else "0.3"}
         dot = graphviz.Digraph(
             "computation",
-            graph_attr=font | page | {"nodesep": "0.3", "ranksep": "0.3", "label": self.legend()},
-            node_attr=font | {"margin": "0.07,0.05", "width": "0.5", "height": "0.3"},
+            graph_attr=font | page | gaps | {"label": self.legend()},
+            node_attr=font | {"margin": "0.09,0.06", "width": "0.5", "height": "0.3"},
             edge_attr=font | {"color": FORWARD, "arrowsize": "0.6"},
         )
         self.add_vertices(dot)
@@ -57,13 +61,19 @@ class Picture:
         return dot
 
     def legend(self) -> str:
-        remarks = []
-        if any(self.is_share(edge) for edges in self.graph.values() for edge in edges):
-            remarks.append("dashed: one share of a gradient that is a sum")
-        if (total := sum(vertex.count for vertex in self.graph)) > len(self.graph):
-            remarks.append(f"{total:,} nodes folded into {len(self.graph):,}")
+        edges = [edge for edges in self.graph.values() for edge in edges]
+        total, shown = sum(vertex.count for vertex in self.graph), len(self.graph)
+        remarks = {
+            "|·| is the Euclidean norm": not all(is_small(vertex.value) for vertex in self.graph),
+            "dashed: one share of a summed gradient": any(edge.is_share for edge in edges),
+            "dotted: a gradient of zero": any(edge.tensor.size == 0 for edge in edges),
+            "no op was recorded for this tensor": total == 1,
+            f"{total:,} nodes folded into {shown:,}": total > shown,
+        }
         present = [role for role in LOOKS if role in self.roles.values()]
-        return legend(present, self.scale if self.sizes else None, remarks)
+        present += [BROKEN] * any(vertex.broken for vertex in self.graph)
+        apply = [remark for remark, applies in remarks.items() if applies]
+        return legend(present, self.scale if self.sizes else None, apply)
 
     def add_vertices(self, dot: Any) -> None:
         inside: dict[tuple[Call, ...], list[Vertex]] = {}
@@ -95,32 +105,62 @@ class Picture:
         if self.roles[vertex] == "output":
             look["peripheries"] = "2"
         if vertex.broken:
-            look |= {"color": ALARM, "fillcolor": "#ffd9d0", "penwidth": "3"}
+            look |= {"color": ALARM, "fillcolor": LOOKS[BROKEN].fillcolor, "penwidth": "3"}
+        if vertex.role in ("fold", "module"):
+            look["margin"] = "0.12,0.09"
         if not vertex.is_leaf:
             look["group"] = "ops"  # keeps a chain of ops straight
-        dot.node(self.ids[vertex], vertex_label(vertex, self.scale), id=self.ids[vertex], **look)
+        label = vertex_label(vertex, self.scale, flat=self.direction == "TB")
+        dot.node(self.ids[vertex], label, id=self.ids[vertex], **look)
 
-    def is_share(self, edge: Edge) -> bool:
-        """Whether other edges add to the same gradient. The engine keeps only their sum."""
-        return edge.size is not None and len(self.users[edge.source]) > 1
+    def anchor(self, leaf: Vertex) -> Vertex | None:
+        """The op that a leaf stands beside, which shortens the picture: its middle user."""
+        users = sorted(self.users[leaf], key=self.level.__getitem__)
+        user = users[len(users) // 2]
+        if len(users) > 2:
+            in_turn = self.level[users[0]] < self.level[user] < self.level[users[-1]]
+            return user if in_turn and leaf.role == "parameter" else None
+        in_a_chain = leaf.calls or any(not edge.source.is_leaf for edge in self.graph[user])
+        has_room = len(users) == 1 and len(self.graph[user]) in (2, 3)
+        return user if in_a_chain and has_room and leaf.calls == user.calls else None
+
+    def arrows(self, edge: Edge) -> dict[str, dict[str, str]]:
+        """A grey arrow for the value and, against it, a coloured one for the gradient."""
+        size = edge.tensor.size
+        if size is None:
+            return {"forward": {}}
+        width = 1.2 if edge.is_share else self.scale.width(size)
+        backward = {
+            "color": self.scale.colour(size),
+            "penwidth": f"{width:.2f}",
+            "arrowsize": f"{0.7 / math.sqrt(max(1, width / 2)):.2f}",
+            "style": "dashed" if edge.is_share else "solid" if size else "dotted",
+        }
+        if edge.is_share and edge.source.is_leaf and len(self.users[edge.source]) > 2:
+            return {"forward": backward | {"dir": "both"}}  # half the lines of a shared weight
+        return {"backward": backward, "forward": {}}
+
+    def mark(self, edge: Edge, target: Vertex) -> str:
+        """An edge's words. One from a box of shared weights says which weight it carries."""
+        source = edge.source
+        if not (source.is_leaf and source.members):
+            return edge.mark.strip()
+        if target.members or len(source.members) > LISTED or len(self.users[source]) == 1:
+            return ""
+        return (edge.tensor.title.rpartition(".")[2] + edge.mark).strip()
 
     def add_edge(self, dot: Any, edge: Edge, target: Vertex) -> None:
-        ends = self.ids[edge.source], self.ids[target]
-        placing = {}
-        if edge.source.role in ("parameter", "constant") and edge.source.calls:
-            placing["minlen"] = "0"  # beside its op, which shortens the picture
-        mark = {"xlabel": f"<{text(edge.mark, 11, INK)}>"} if edge.mark else {}
-        dot.edge(*ends, **placing, **mark, **{"class": f"forward from-{ends[0]} to-{ends[1]}"})
-        if edge.size is None:
-            return
-        width = 1.2 if self.is_share(edge) else self.scale.width(edge.size)
-        dot.edge(
-            *ends,
-            dir="back",
-            color=self.scale.colour(edge.size),
-            penwidth=f"{width:.2f}",
-            arrowsize=f"{0.7 / math.sqrt(max(1, width / 2)):.2f}",
-            style="dashed" if self.is_share(edge) else "solid" if edge.size else "dotted",
-            **placing,
-            **{"class": f"backward from-{ends[0]} to-{ends[1]}"},
-        )
+        anchor = self.anchor(edge.source) if edge.source.is_leaf else None
+        # Graphviz puts a tail before its head, and a shared weight belongs amid its users.
+        turned = anchor is not None and self.level[target] < self.level[anchor]
+        ends = [self.ids[edge.source], self.ids[target]]
+        mark = self.mark(edge, target)
+        for way, look in self.arrows(edge).items():
+            look["class"] = f"{way} to-{ends[1]}"  # for the page's script
+            if (way == "backward") != turned:
+                look.setdefault("dir", "back")
+            if target is anchor:
+                look["minlen"] = "0"
+            if mark and way == "forward":  # a label would part a leaf from the op beside it
+                look["xlabel" if target is anchor else "label"] = f"<{text(f'  {mark}  ')}>"
+            dot.edge(*(reversed(ends) if turned else ends), **look)

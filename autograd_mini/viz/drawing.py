@@ -11,6 +11,8 @@ import numpy as np
 from autograd_mini.core.tensor import Tensor
 from autograd_mini.viz.dot import Picture
 from autograd_mini.viz.fold import fold
+from autograd_mini.viz.page import page
+from autograd_mini.viz.render import render
 from autograd_mini.viz.trace import Graph, trace
 
 SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".gv", ".html")
@@ -55,7 +57,7 @@ class Drawing:
 
     def svg(self) -> str:
         """The picture as an `<svg>` element, to be saved or put into a page."""
-        document = self._render("svg").decode()
+        document = render(self.source, "svg").decode()
         return document[document.index("<svg") :]
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -63,19 +65,13 @@ class Drawing:
         suffix = Path(path).suffix.lower()
         if suffix not in SUFFIXES:
             raise ValueError(f"cannot save {path}: its name must end in {', '.join(SUFFIXES)}")
-        if suffix in (".png", ".pdf"):
-            Path(path).write_bytes(self._render(suffix[1:]))
+        if suffix == ".html":
+            content = page(self._graph, self.svg()).encode()
+        elif suffix in (".png", ".pdf"):
+            content = render(self.source, suffix[1:])
         else:
-            Path(path).write_bytes((self.svg() if suffix == ".svg" else self.source).encode())
-
-    def _render(self, format: str) -> bytes:
-        # pygraphviz calls the Graphviz library in its wheel; `digraph.pipe` would need `dot`.
-        import pygraphviz
-
-        graph = pygraphviz.AGraph(string=self.source)
-        if format == "png":
-            graph.graph_attr["dpi"] = "144"
-        return bytes(graph.draw(format=format, prog="dot"))
+            content = (self.svg() if suffix == ".svg" else self.source).encode()
+        Path(path).write_bytes(content)
 
     def _repr_svg_(self) -> str:
         return self.svg()

@@ -8,7 +8,6 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -28,9 +27,8 @@ def fold(graph: Graph, depth: int | None, max_nodes: int) -> Graph:
     depths = [deepest, *range(min(deepest - 1, DEEPEST_TRIED), 0, -1)]
     for tried in depths if depth is None else [depth]:
         folded = fold_modules(graph, tried)
-        for step in (fold_repeats, fold_leaves):
-            if len(folded) > max_nodes:
-                folded = step(folded)
+        if len(folded) > max_nodes:
+            folded = fold_leaves(fold_repeats(folded))
         if len(folded) <= max_nodes:
             return folded
     return fold_leaves(fold_middle(folded, max_nodes))
@@ -40,19 +38,17 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def worst(sizes: Iterable[float | None]) -> float | None:
-    """The largest of the known gradient norms, and NaN before any other."""
-    known = (size for size in sizes if size is not None)
-    return max(known, key=lambda size: (math.isnan(size), size), default=None)
+def severity(vertex: Vertex) -> tuple[bool, float]:
+    """Orders vertices by their gradients' norms, with NaN above any other."""
+    return math.isnan(vertex.size or 0), -1 if vertex.size is None else vertex.size
 
 
 def box(members: Sequence[Vertex], title: str, *notes: str) -> Vertex:
     """A vertex in place of `members`. Its value and gradient are those of the last one."""
     last = members[-1]
-    calls = shared_calls(members)
-    return Vertex(
-        "fold", title, last.value, last.grad, last.size, calls=calls, count=0, notes=notes
-    )
+    vertex = Vertex("fold", title, last.value, last.grad, last.size, count=0, notes=notes)
+    vertex.members, vertex.calls = members, shared_calls(members)
+    return vertex
 
 
 def profile(members: Sequence[Vertex]) -> tuple[float, ...]:
@@ -60,6 +56,14 @@ def profile(members: Sequence[Vertex]) -> tuple[float, ...]:
     sizes = [member.size for member in members if member.size is not None]
     picks = np.linspace(0, len(sizes) - 1, min(len(sizes), BARS)).round()
     return tuple(sizes[int(pick)] for pick in picks)
+
+
+def rate(rounds: Sequence[Vertex]) -> float | None:
+    """The geometric mean of the factors by which the gradient's norm changes, going back."""
+    first, last = rounds[0].size or 0, rounds[-1].size or 0
+    if not (0 < first < math.inf and 0 < last < math.inf):
+        return None
+    return math.exp((math.log(first) - math.log(last)) / (len(rounds) - 1))
 
 
 def kind(vertex: Vertex) -> str:
@@ -76,20 +80,25 @@ def contract(graph: Graph, boxes: Boxes) -> Graph:
         if target is not vertex:
             target.count += vertex.count
             target.broken |= vertex.broken
-        incoming = merged.pop(target, {})  # and put back last, after all of its sources
-        merged[target] = incoming
-        for _, size, mark in edges_into(target, edges, boxes):
-            source = _
-            if source in incoming:
-                size = worst([size, incoming[source].size])
-            incoming[source] = Edge(source, size, mark if target is vertex else "")
-    return {vertex: list(incoming.values()) for vertex, incoming in merged.items()}
+        if not target.is_leaf and target in merged:  # a box comes after all of its sources
+            merged[target] = merged.pop(target)
+        incoming = merged.setdefault(target, {})
+        for source, tensor, mark, uses in edges:
+            if (source := boxes.get(source, source)) is not target:
+                uses += incoming[tensor].uses if tensor in incoming else 0
+                incoming[tensor] = Edge(source, tensor, mark if target is vertex else "", uses)
+    return {vertex: one_per_source(incoming.values()) for vertex, incoming in merged.items()}
 
 
-def edges_into(target: Vertex, edges: list[Edge], boxes: Boxes) -> Iterable[Edge]:
-    for source, size, mark in edges:
-        if (source := boxes.get(source, source)) is not target:
-            yield Edge(source, size, mark)
+def one_per_source(edges: Iterable[Edge]) -> list[Edge]:
+    """Of the tensors that come out of one box, show the one with the largest gradient."""
+    chosen: dict[Vertex, Edge] = {}
+    for edge in edges:
+        if edge.source not in chosen or severity(edge.tensor) > severity(
+            chosen[edge.source].tensor
+        ):
+            chosen[edge.source] = edge
+    return list(chosen.values())
 
 
 def with_private_leaves(graph: Graph, boxes: Boxes) -> Boxes:
@@ -109,11 +118,10 @@ def fold_modules(graph: Graph, depth: int) -> Graph:
             inside.setdefault(vertex.calls[depth], []).append(vertex)
     boxes: Boxes = {}
     for call, members in inside.items():
-        if len(members) > 1 or call.parameters:
-            notes = [counted(call.parameters, "parameter")] if call.parameters else []
-            module = box(members, call.kind, *notes)
-            module.role, module.name, module.calls = "module", call.name, module.calls[:depth]
-            boxes.update(dict.fromkeys(members, module))
+        notes = [counted(call.parameters, "parameter")] if call.parameters else []
+        module = box(members, call.kind, *notes)
+        module.role, module.name, module.calls = "module", call.name, module.calls[:depth]
+        boxes.update(dict.fromkeys(members, module))
     return contract(graph, boxes)
 
 
@@ -147,24 +155,29 @@ def fold_repeats(graph: Graph) -> Graph:
         names = [kind(member) for member in members[:period]]
         listed = ", ".join(names) if period <= 6 else f"{names[0]} … {names[-1]} ({period} ops)"
         repeat = box(members, f"{repeats - 2:,} more times", listed)
-        repeat.profile = profile(members[period - 1 :: period])
+        rounds = members[period - 1 :: period]
+        repeat.profile = profile(rounds)
+        if any(
+            edge.source is rounds[0] for op in members[period : 2 * period] for edge in graph[op]
+        ):
+            repeat.rate = rate(rounds)  # only where each round feeds the next
         boxes.update(dict.fromkeys(members, repeat))
     return contract(graph, with_private_leaves(graph, boxes))
 
 
 def fold_leaves(graph: Graph) -> Graph:
-    """One box for the many leaves of one role that an op, such as `stack`, is the first to use."""
+    """One box for the weights that a loop shares, and one for the many leaves of a `stack`."""
     alike: dict[tuple[str, Vertex], list[Vertex]] = {}
     for leaf, users in users_of(graph).items():
         if leaf.is_leaf:
-            alike.setdefault((leaf.role, users[0]), []).append(leaf)
+            loops = (user for user in users if user.role == "fold")
+            alike.setdefault((leaf.role, next(loops, users[0])), []).append(leaf)
     boxes: Boxes = {}
-    for (role, _), leaves in alike.items():
-        if len(leaves) > 3:
-            title = counted(sum(leaf.count for leaf in leaves), role)
-            names = ", ".join(leaf.title for leaf in leaves[:3] if leaf.title)
-            pile = box(leaves, title, f"{names}, …") if names else box(leaves, title)
-            pile = replace(pile, role=leaves[0].role, size=worst(leaf.size for leaf in leaves))
+    for (role, user), leaves in alike.items():
+        if len(leaves) > (1 if user.role == "fold" else 3):
+            members = [member for leaf in leaves for member in leaf.members or [leaf]]
+            pile = box(members, f"{len(members):,} {role} tensors")
+            pile.role, pile.size = leaves[0].role, max(leaves, key=severity).size
             boxes.update(dict.fromkeys(leaves, pile))
     return contract(graph, boxes)
 
@@ -188,6 +201,6 @@ def fold_middle(graph: Graph, max_nodes: int) -> Graph:
     for member in members:
         tally[kind(member) if member.role != "fold" else "in repeats"] += member.count
     commonest = [f"{count:,} {name}" for name, count in tally.most_common(3)]
-    middle = box(members, "the middle", ", ".join(commonest + ["…"] * (len(tally) > 3)))
+    middle = box(members, "the middle", *commonest, *["…"] * (len(tally) > 3))
     middle.profile = profile(members)
     return contract(graph, with_private_leaves(graph, dict.fromkeys(members, middle)))

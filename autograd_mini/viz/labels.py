@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import math
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from autograd_mini.viz.style import ALARM, GRADIENT_INK, INK, LOOKS, MUTED, Scal
 from autograd_mini.viz.trace import Call, Vertex, norm_of
 
 LONGEST_TEXT = 60
+LISTED = 6  # leaves in a box of them
 SHOWN_ROWS, SHOWN_COLUMNS = 3, 4  # a larger tensor shows its norm
 
 
@@ -45,16 +46,15 @@ def column(parts: Iterable[str], padding: int = 1) -> str:
     return table(([cell(part)] for part in parts), padding=padding)
 
 
-def block(width: int, height: int, colour: str, **attributes: object) -> str:
+def block(width: int, height: int, colour: str) -> str:
     """A coloured rectangle."""
-    inner = cell("", width=width, height=height, fixedsize="TRUE", bgcolor=colour, **attributes)
-    return table([[inner]])
+    return table([[cell("", width=width, height=height, fixedsize="TRUE", bgcolor=colour)]])
 
 
 def number(value: float) -> str:
     if math.isnan(value):
         return "NaN"
-    digits = f"{value + 0:.3g}" if not 1e3 <= abs(value) < 1e5 else f"{value:.0f}"
+    digits = f"{value + 0:.3g}" if not 999.5 <= abs(value) < 1e5 else f"{value:.0f}"
     if 0 < abs(value) < 1e-3 or "e" in digits:
         mantissa, power = f"{value:.1e}".split("e")
         digits = f"{mantissa.removesuffix('.0')}e{int(power)}"
@@ -65,40 +65,42 @@ def shape_text(shape: tuple[int, ...]) -> str:
     return f"({', '.join(map(str, shape))}{',' * (len(shape) == 1)})"
 
 
+def is_small(array: Array | Summary) -> bool:
+    """Whether a node has room for all of the elements."""
+    rows, columns = (1, 1, *array.shape)[-2:]
+    return len(array.shape) <= 2 and 0 < rows <= SHOWN_ROWS and 0 < columns <= SHOWN_COLUMNS
+
+
 def numbers(caption: str, array: Array | Summary, colour: str) -> list[list[str]]:
     """Rows of cells: a small tensor's elements, or a large one's norm."""
-    rows = [[norm_of(array)]]
-    grid = None if isinstance(array, Summary) else np.atleast_2d(array)
-    if grid is not None and grid.ndim == 2 and grid.size and fits(grid.shape):
-        rows = grid.tolist()
-    elif caption == "value" and dtype_of(array).kind != "f":
-        return [[cell(text(str(dtype_of(array)), 11, MUTED), colspan=2)]]
+    if not isinstance(array, Summary) and is_small(array):
+        rows = np.atleast_2d(array).tolist()
+    elif dtype_of(array).kind == "f":
+        caption, rows = f"|{caption}|", [[norm_of(array)]]
     else:
-        caption = f"|{caption}|"
+        return [[cell(text(str(dtype_of(array)), 11, MUTED))]]
+
+    def element(x: float) -> str:
+        return cell(
+            text(f"  {number(x)}", 11, colour if math.isfinite(x) else ALARM), align="RIGHT"
+        )
+
     return [
-        [cell(text(f"{'' if index else caption} ", 11, colour), align="LEFT")]
-        + [
-            cell(text(number(x), 11, colour if math.isfinite(x) else ALARM), align="RIGHT")
-            for x in row
-        ]
+        [cell("" if index else text(caption, 11, colour), align="LEFT"), *map(element, row)]
         for index, row in enumerate(rows)
     ]
-
-
-def fits(shape: tuple[int, ...]) -> bool:
-    return shape[0] <= SHOWN_ROWS and shape[1] <= SHOWN_COLUMNS
 
 
 def dtype_of(array: Array | Summary) -> np.dtype[np.generic]:
     return (array.corner if isinstance(array, Summary) else array).dtype
 
 
-def chart(sizes: tuple[float, ...], scale: Scale) -> str:
-    """Gradient norms as bars on a log scale."""
+def chart(vertex: Vertex, scale: Scale) -> str:
+    """The gradient's norm along a box, as bars on a log scale."""
+    sizes = vertex.profile
     width = max(5, min(14, 130 // len(sizes)))
     bars = [
-        cell(block(width, 2 + round(54 * scale.level(size)), scale.colour(size)), valign="BOTTOM")
-        for size in sizes
+        cell(block(width, 2 + round(54 * scale.level(size)), scale.colour(size))) for size in sizes
     ]
     first, last = (text(number(size), 11, GRADIENT_INK) for size in (sizes[0], sizes[-1]))
     ends = [
@@ -106,7 +108,28 @@ def chart(sizes: tuple[float, ...], scale: Scale) -> str:
         cell(text(" |grad| ", 11, GRADIENT_INK)),
         cell(last, align="RIGHT"),
     ]
-    return table([[cell(table([bars], spacing=1), colspan=3)], ends])
+    rows = [[cell(table([bars], spacing=1), colspan=3)], ends]
+    if vertex.rate is not None:
+        rate = text(f"×{number(vertex.rate)} each time, going back", 11, GRADIENT_INK, bold=True)
+        rows.append([cell(rate, colspan=3)])
+    return table(rows)
+
+
+def listing(leaves: Sequence[Vertex]) -> str:
+    """A row for each of the first few leaves."""
+    rows = [
+        [
+            cell(text(heading(leaf)), align="LEFT"),
+            cell(text(f"  {shape_text(leaf.value.shape)}", 11, MUTED), align="LEFT"),
+            cell(text(gradient_text(leaf), 11, GRADIENT_INK), align="LEFT"),
+        ]
+        for leaf in leaves[:LISTED]
+    ]
+    return table(rows + [[cell(text("…"), colspan=3)]] * (len(leaves) > LISTED), spacing=1)
+
+
+def gradient_text(vertex: Vertex) -> str:
+    return "" if vertex.size is None else f"  |grad| {number(vertex.size)}"
 
 
 def heading(vertex: Vertex) -> str:
@@ -115,23 +138,28 @@ def heading(vertex: Vertex) -> str:
     return vertex.title or vertex.role
 
 
-def vertex_label(vertex: Vertex, scale: Scale) -> str:
-    parts = [text(heading(vertex), 13, bold=True)]
-    parts += [text(line, 11, MUTED) for note in vertex.notes for line in textwrap.wrap(note, 26)]
-    if vertex.role == "fold" or (vertex.is_leaf and vertex.count > 1):
-        parts.append(text(f"{counted(vertex.count, 'node')} folded", 11, MUTED))
+def vertex_label(vertex: Vertex, scale: Scale, *, flat: bool) -> str:
+    """The words above the numbers, or beside them in a `flat` label."""
+    words, figures = [text(heading(vertex), 13, bold=True)], []
+    words += [text(line, 11, MUTED) for note in vertex.notes for line in textwrap.wrap(note, 32)]
+    if vertex.members and vertex.is_leaf:
+        words.append(listing(vertex.members))
+    elif vertex.role == "fold":
+        words.append(text(counted(vertex.count, "node"), 11, MUTED))
         if len(vertex.profile) > 1:
-            parts.append(chart(vertex.profile, scale))
+            figures.append(chart(vertex, scale))
     else:
         if vertex.value.shape:
-            parts.append(text(shape_text(vertex.value.shape), 11, MUTED))
+            words.append(text(shape_text(vertex.value.shape), 11, MUTED))
         rows = numbers("value", vertex.value, INK)
         if vertex.grad is not None:
             rows += numbers("grad", vertex.grad, GRADIENT_INK)
-        parts.append(table(rows, spacing=1))
-    if vertex.broken and vertex.count > 1:
-        parts.append(text("NaN or inf inside", 11, ALARM, bold=True))
-    return f"<{column(parts, 0)}>"
+        figures.append(table(rows, spacing=1))
+    if vertex.broken and vertex.members:
+        words.append(text("NaN or inf inside", 11, ALARM, bold=True))
+    if flat and figures:
+        return f"<{table([[cell(column(words, 0)), cell('', width=10), cell(figures[0])]])}>"
+    return f"<{column(words + figures, 0)}>"
 
 
 def call_label(call: Call) -> str:
@@ -141,20 +169,19 @@ def call_label(call: Call) -> str:
 
 
 def legend(roles: Iterable[str], scale: Scale | None, remarks: list[str]) -> str:
-    def key(picture: str, words: str) -> list[str]:
-        return [cell(picture), cell(text(f"{words}  ", 11, MUTED))]
-
     keys = []
     for role in roles:
         look = LOOKS[role]
-        keys += key(block(16, 11, look.fillcolor, border=1, color=look.color), role)
-    rows = [keys]
+        corners = {"style": "rounded"} if "rounded" in look.style else {}
+        frame = {"border": 1, "color": look.color, "bgcolor": look.fillcolor, **corners}
+        keys.append(cell(text(f" {role} "), **frame))
     if scale:
-        rows.append([cell(text("backward arrows: |grad| ", 11, GRADIENT_INK))])
+        keys.append(cell(text("    backward arrows, by |grad|:", 11, GRADIENT_INK)))
         for size in scale.ticks():
-            sample = block(20, max(1, round(scale.width(size))), scale.colour(size))
-            rows[1] += key(sample, number(size))
-        if len(rows[0]) + len(rows[1]) <= 17:
-            rows = [rows[0] + rows[1]]
-    lines = [table([row], padding=2) for row in rows]
-    return f"<{column([text(' ', 4), *lines, *(text(line, 11, MUTED) for line in remarks)])}>"
+            sample = block(26, max(1, round(scale.width(size))), scale.colour(size))
+            rows = [[cell(sample, height=7)], [cell(text(f" {number(size)} ", 10, MUTED))]]
+            keys.append(cell(table(rows), cellpadding=0))
+    lines = [text(" ", 4), table([keys], spacing=5, padding=2)]
+    if remarks:
+        lines.append(text("  ·  ", 11, MUTED).join(text(line, 11, MUTED) for line in remarks))
+    return f"<{column(lines, 0)}>"

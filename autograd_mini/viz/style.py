@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+FONTS = "Arial,Liberation Sans,Helvetica,sans-serif"  # the first three have the same widths
 INK, MUTED, FORWARD = "#1b1f24", "#57606a", "#6e7781"
 GRADIENT_INK = "#6a2c91"  # the page tells a gradient's text by this colour
-ALARM = "#c2280a"
+ALARM, BROKEN = "#c2280a", "NaN or inf"
 
 
 class Look(NamedTuple):
@@ -25,14 +26,15 @@ LOOKS = {
     "constant": Look("box", "filled,dashed", "#edf6fc", "#0072b2"),
     "parameter": Look("note", "filled", "#fde9bf", "#b87d00"),
     "op": Look("box", "filled,rounded", "#ffffff", "#57606a"),
-    "module": Look("component", "filled", "#fff8e8", "#57606a"),
-    "fold": Look("box3d", "filled", "#f6f8fa", "#57606a"),
-    "output": Look("box", "filled,rounded,bold", "#cdeee2", "#00795a"),
+    "module": Look("tab", "filled", "#dfe4ea", "#57606a"),
+    "fold": Look("box3d", "filled", "#fbf1f7", "#b0578b"),
+    "output": Look("box", "filled,rounded", "#cdeee2", "#00795a"),
+    BROKEN: Look("box", "filled", "#ffd9d0", ALARM),
 }
 
 # From a vanishing gradient, through one of norm 1, to an exploding one.
 STOPS = (0.0, 0.35, 0.7, 1.0)
-COLOURS = ((185, 215, 235), (70, 140, 205), (106, 44, 145), (230, 110, 0))
+COLOURS = ((160, 200, 228), (70, 140, 205), (106, 44, 145), (230, 110, 0))
 
 
 class Scale:
@@ -42,7 +44,7 @@ class Scale:
         powers = [math.log10(size) for size in sizes if 0 < size < math.inf]
         self.smallest, self.largest = min(powers, default=0), max(powers, default=0)
         # A wide least range, so that a healthy network does not look ill.
-        self.low, self.high = min(self.smallest, -6), max(self.largest, 3)
+        self.low, self.high = min(self.smallest, -6), max(self.largest, 6)
 
     def level(self, size: float) -> float:
         """From 0 for the least to 1 for the greatest."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -13,7 +14,7 @@ from autograd_mini.core.tensor import Tensor
 
 Role = Literal["input", "constant", "parameter", "op", "module", "fold"]
 # A picture does not keep operands in order, so where the order matters the second one is marked.
-SECOND_OPERAND = {"subtract": "−", "divide": "÷", "power": "exponent"}
+SECOND_OPERAND = {"subtract": "minus", "divide": "divisor", "power": "exponent"}
 
 
 @dataclass(eq=False, slots=True)
@@ -38,9 +39,12 @@ class Vertex:
     name: str | None = None
     calls: tuple[Call, ...] = ()  # the modules around it, outermost first
     node: Node | None = None
-    count: int = 1  # of the vertices that it stands for
+    members: Sequence[Vertex] = ()  # of a box
+    count: int = 1  # of the vertices that it stands for, also through boxes inside it
+    uses: int = 0  # by how many ops
     notes: tuple[str, ...] = ()  # what a box holds
     profile: tuple[float, ...] = ()  # gradient norms along a box, in forward order
+    rate: float | None = None  # what one repetition does to that norm, as a geometric mean
 
     @property
     def is_leaf(self) -> bool:
@@ -49,8 +53,14 @@ class Vertex:
 
 class Edge(NamedTuple):
     source: Vertex
-    size: float | None  # the norm of the gradient of the tensor that travels here
+    tensor: Vertex  # what travels here: the source, or a vertex inside it
     mark: str = ""
+    uses: int = 1  # of that tensor, by ops in the target
+
+    @property
+    def is_share(self) -> bool:
+        """Whether other edges add to the same gradient. The engine keeps only their sum."""
+        return self.tensor.size is not None and self.uses < self.tensor.uses
 
 
 Graph = dict[Vertex, list[Edge]]  # each vertex's incoming edges, in the order of execution
@@ -166,13 +176,13 @@ def trace(tensor: Tensor) -> Graph:
                 item._grad._data if known and item._grad is not None else None,
             )
         graph[vertex] = []
-        return outgoing.setdefault(id(item), Edge(vertex, vertex.size))
+        return outgoing.setdefault(id(item), Edge(vertex, vertex))
 
     for node, around in zip(nodes, calls, strict=True):
         sources = [origin(item) for item in node.inputs if not is_number(item)]
         edges = [outgoing.get(id(item)) or add_leaf(item) for item in sources]
         if len(edges) == 2 and node.op.name in SECOND_OPERAND:
-            mark = SECOND_OPERAND[node.op.name] + edges[1].mark
+            mark = f"{edges[1].mark} {SECOND_OPERAND[node.op.name]}"
             edges[1] = edges[1]._replace(mark=mark)
         is_view = node.op.name == "transpose" and not node.name and node is not tensor._node
         if is_view and isinstance(sources[0], Tensor) and edges[0].source.role == "parameter":
@@ -180,18 +190,34 @@ def trace(tensor: Tensor) -> Graph:
             continue
         vertex = measured("op", op_title(node), node.out, node.grad if differentiated else None)
         vertex.name, vertex.calls, vertex.node = node.name, around, node
-        graph[vertex], outgoing[id(node)] = edges, Edge(vertex, vertex.size)
+        graph[vertex], outgoing[id(node)] = without_twins(edges), Edge(vertex, vertex)
     if not nodes:
         add_leaf(tensor)
-    place_leaves(graph)
+    for vertex, users in users_of(graph).items():
+        vertex.uses = len(users)
+        if vertex.is_leaf:
+            place_leaf(vertex, users, graph)
     return graph
 
 
-def place_leaves(graph: Graph) -> None:
-    """Put parameters, and constants such as dropout's mask, into the modules that use them."""
-    for leaf, users in users_of(graph).items():
-        if leaf.role == "input" and not leaf.title and leaf.grad is None and users[0].calls:
-            joins_a_result = any(not edge.source.is_leaf for edge in graph[users[0]][:3])
-            leaf.role = "constant" if joins_a_result else "input"
-        if leaf.role in ("parameter", "constant"):
-            leaf.calls = shared_calls(users)
+def times(count: int) -> str:
+    return "twice" if count == 2 else f"{count:,} times"
+
+
+def without_twins(edges: list[Edge]) -> list[Edge]:
+    """One edge for an operand that is given several times, as in `x * x`."""
+    if len(edges) == len(set(edges)):
+        return edges
+    return [
+        edge if count == 1 else edge._replace(mark=f"{edge.mark} {times(count)}")
+        for edge, count in Counter(edges).items()
+    ]
+
+
+def place_leaf(leaf: Vertex, users: list[Vertex], graph: Graph) -> None:
+    """Put a parameter, or a constant such as dropout's mask, into the module that uses it."""
+    if leaf.role == "input" and not leaf.title and leaf.grad is None and users[0].calls:
+        joins_a_result = any(not edge.source.is_leaf for edge in graph[users[0]][:3])
+        leaf.role = "constant" if joins_a_result else "input"
+    if leaf.role != "input":
+        leaf.calls = shared_calls(users)
