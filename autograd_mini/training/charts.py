@@ -48,7 +48,7 @@ def curves(record: Record, layer_names: dict[str, str], format: str) -> bytes:
             "axes.spines.right": False,
             "axes.edgecolor": "#888888",
             "grid.color": "#e6e6e6",
-            "legend.frameon": False,
+            "legend.edgecolor": "none",
         }
     ):
         figure = Figure(figsize=(12, 3.5))
@@ -77,7 +77,7 @@ def _plot(axes: "Axes", title: str, lines: Lines, first: int, rising: bool = Fal
             linestyle="-" if number < len(COLOURS) else "--",
             marker="o" if len(epochs) <= 20 else "",
             markersize=3,
-            linewidth=1.6 if len(epochs) <= 100 else 1,
+            linewidth=1.6 if len(epochs) <= 200 else 1,
         )[0]
         for number, row in enumerate(values)
     ]

@@ -10,13 +10,21 @@ from .loop import train
 from .metrics import check_gradients
 from .record import Source
 
-MODEL, EPOCHS = "fashion_sigmoid", 100
+MODEL, EPOCHS = "fashion_sigmoid", 150
 
 
 def demo(folder: Path) -> None:
     say("1. Training, on the sample that ships in the package")
     with display(most_lines=10) as watcher:
-        run = train(MODEL, Source("sample"), out=folder, epochs=EPOCHS, eager=True, watcher=watcher)
+        run = train(
+            MODEL,
+            Source("sample"),
+            out=folder,
+            epochs=EPOCHS,
+            eager=True,
+            threads=1,
+            watcher=watcher,
+        )
     show_result(run)
 
     sample = load_sample()

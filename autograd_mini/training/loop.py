@@ -15,7 +15,7 @@ from autograd_mini.data.files import FilePath
 
 from . import mpi, sources
 from .folder import SOURCE, Checkpoint, claimed, read_checkpoint
-from .metrics import Evaluation, loss_and_accuracy, probabilities
+from .metrics import Evaluation, Scorer, loss_and_accuracy, probabilities
 from .recipe import Model, Recipe, load_model
 from .record import Epoch, Record, RunError, Settings, Source
 from .run import Run
@@ -77,8 +77,8 @@ def train(
         info = sources.describe(dataset, source, found.recipe.dataset, class_names)
         if info.checksum != mpi.broadcast(info.checksum):
             raise RunError("this rank's data differs from rank 0's")
-        record = Record(found.name, found.built_in, found.checksum, chosen, info)
-        record.compiled = not eager and importlib.util.find_spec("numba") is not None
+        eager = eager or importlib.util.find_spec("numba") is None
+        record = Record(found.name, found.built_in, found.checksum, chosen, info, eager, not eager)
         if earlier:
             record = _continued(earlier.record, record, keep_names=class_names is None)
             threads = threads or (record.threads if record.ranks == mpi.size() else None)
@@ -118,7 +118,12 @@ def _continued(old: Record, new: Record, keep_names: bool) -> Record:
     if old.data.checksum != new.data.checksum:
         raise RunError("this run began on other data, and can resume only on the same")
     info = replace(old.data, source=new.data.source) if keep_names else new.data
-    return replace(old, data=info, compiled=old.compiled and new.compiled)
+    if new.eager and not old.eager and not old.finished:
+        info.notes.append(
+            f"It ran eagerly from epoch {len(old.epochs) + 1}, so it rounds otherwise."
+        )
+        old = replace(old, compiled=False)
+    return replace(old, data=info, eager=old.eager or new.eager)
 
 
 class Session:
@@ -147,7 +152,7 @@ class Session:
         from autograd_mini import compiler
 
         record = self.record
-        compile = compiler.compile if record.compiled else None
+        compile = None if record.eager else compiler.compile
         self.trainer = Trainer(self.model.recipe, record, self.train, compile)
         if state:
             self.trainer.restore(state)
@@ -156,14 +161,12 @@ class Session:
         with self._thread_limit():
             self.last_good = Checkpoint(record, state or self.trainer.state())
             if not record.finished:
-                if record.compiled:
-                    self.trainer.warm_up()
                 self._train()
             elif self.folder:
                 self.last_good.save(self.folder, self.model)
             self.trainer.network.load_state_dict(self.last_good.weights)
             if self.test_scores is None:
-                self.test_scores = self.trainer.scorer(self.test.images, among_ranks=True)
+                self.test_scores = Scorer(self.trainer.network)(self.test.images, among_ranks=True)
 
         record = self.last_good.record
         run = Run(self.model, record, self.trainer.network.eval(), self.folder)
@@ -181,7 +184,7 @@ class Session:
 
         before = compiler.get_num_threads()
         in_blas = [library["num_threads"] for library in self.blas.info()]
-        threads = self.threads or (before if self.record.compiled else max(in_blas, default=1))
+        threads = self.threads or (max(in_blas, default=1) if self.record.eager else before)
         self.record.threads, self.record.ranks = threads, mpi.size()
         compiler.set_num_threads(threads)
         try:
@@ -194,6 +197,8 @@ class Session:
         saved, saved_at = self.last_good, time.monotonic()
         self._save()
         self.watcher.started(self.record, len(self.trainer.batches))
+        if not self.record.eager:
+            self.trainer.warm_up(split for split in (self.test, self.validation) if split)
         try:
             while not self.last_good.record.finished:
                 self.last_good = self._epoch(self.last_good)

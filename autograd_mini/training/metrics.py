@@ -46,18 +46,18 @@ class Scorer:
                 return network(as_inputs(images))
 
         self.network = network
-        self.forward = compile(forward) if compile else forward
-        self.warm: set[int] | None = set() if compile else None
+        self.forward: Any = compile(forward) if compile else forward
+
+    def warm_up(self, images: Array) -> None:
+        """For a compiled scorer: after this, it scores these images with kernels."""
+        self.network.eval()
+        for _ in range(2):
+            self.forward(images[: _batch_size(images)])
+        self.forward.prepare()
 
     def __call__(self, images: Array, among_ranks: bool = False) -> Array:
-        count = len(images)
-        batches = math.ceil(count / max(PIXELS_AT_ONCE // images[0].size, 1))
-        size = math.ceil(count / batches)
+        count, size = len(images), _batch_size(images)
         self.network.eval()
-        if self.warm is not None and size not in self.warm:
-            self.warm.add(size)
-            for _ in range(2):  # these are recorded, and round unlike the kernels
-                self.forward(images[:size])
         starts = range(0, count, size)
         if among_ranks:  # a rank without a batch still needs one to learn the scores' shape
             starts = starts[mpi.rank() :: mpi.size()]
@@ -71,6 +71,11 @@ class Scorer:
                 scores[start : start + size] = batch[start - first :]
         assert scores is not None
         return mpi.all_sum(scores) if among_ranks else scores
+
+
+def _batch_size(images: Array) -> int:
+    batches = math.ceil(len(images) / max(PIXELS_AT_ONCE // images[0].size, 1))
+    return math.ceil(len(images) / batches)
 
 
 def probabilities(scores: Array) -> Array:

@@ -86,7 +86,8 @@ class Record:
     model_checksum: int | None
     settings: Settings
     data: DataInfo
-    compiled: bool = False
+    eager: bool  # by choice, or for want of Numba
+    compiled: bool  # whether the step really ran as kernels
     threads: int = 1
     ranks: int = 1
     initial_gradient_norms: dict[str, float] = field(default_factory=dict)

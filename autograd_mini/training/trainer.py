@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,7 @@ class Trainer:
         self.batches = batch_slices(len(split), self.settings.batch_size)
         self.rate = self._learning_rates()
         self.loss_sum, self.right_sum = Tensor(0.0), Tensor(0.0)
-        self.step = compile(self._step()) if compile else self._step()
+        self.step: Any = compile(self._step()) if compile else self._step()
 
     def _learning_rates(self) -> Callable[[int], float] | None:
         """The schedule, scaled so that its peak is the rate that the user chose."""
@@ -82,14 +82,17 @@ class Trainer:
         self.network.load_state_dict(section("model", state))
         self.optimizer.load_state_dict(section("optimizer", state))
 
-    def warm_up(self) -> None:
-        """Get the recorded calls, which round unlike the kernels, out of the way."""
+    def warm_up(self, to_score: Iterable[Split]) -> None:
+        """Build the kernels. The recorded calls round unlike them, so their work is undone."""
         before = self.state()
         self.network.train()
         for size in sorted({batch.stop - batch.start for batch in self.batches}):
             for _ in range(2):
                 self.step(np.arange(size))
+        self.step.prepare()
         self.restore(before)
+        for split in to_score:
+            self.scorer.warm_up(split.images)
 
     def epoch(self, number: int) -> Iterator[int]:
         """Train epoch `number`, counted from 1, and yield after each step."""
