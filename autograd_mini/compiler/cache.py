@@ -76,8 +76,12 @@ def build(source: str, symbol: str) -> bytes:
             value.linkage = "internal"
     machine = target_machine()
     passes = llvm.create_new_module_pass_manager()
+    passes.add_ipsccp_pass()  # shows that the kernel never raises, so Numba's error path can go
+    passes.add_simplify_cfg_pass()
     passes.add_global_dead_code_eliminate_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    if any(function.name.startswith(("numba_", "NRT_", "Py")) for function in module.functions):
+        raise RuntimeError(f"this kernel needs Numba's runtime, so it cannot be cached:\n{source}")
     return bytes(machine.emit_object(module))
 
 

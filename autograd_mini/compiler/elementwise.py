@@ -63,7 +63,7 @@ def translate(instruction: Instruction, inputs: Sequence[Any]) -> Expression | N
     if name == "clip" and dtype != BOOL:
         return call("minimum", call("maximum", cast(inputs[0], dtype, shape), inputs[1]), inputs[2])
     if name == "chain" and dtype.kind == "f":
-        return chain(*inputs, dtype=dtype, shape=shape, **params)
+        return chain(inputs[0], inputs[1], dtype, shape, **params)
     if not isinstance(ufunc := instruction.op.forward, np.ufunc):
         return None
     given = (BOOL if type(x) is bool else getattr(x, "dtype", type(x)) for x in inputs)

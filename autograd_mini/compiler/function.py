@@ -117,19 +117,19 @@ class Compiled(Generic[P, R]):
         guards.pin_state(self._function, watch, recorder)
         variant = Variant(recorder.program, guards, watch)
 
-        obstacle = recorder.obstacle or watch.effect or guards.obstacle
-        if earlier and not obstacle:
+        obstacle, changed = recorder.obstacle or watch.effect or guards.obstacle, None
+        if earlier:
             if changed := earlier.guards.first_broken(args, kwargs):
-                obstacle = f"it changes {changed}"
-            variant.confirmed = (
-                variant.program.same_as(earlier.program) and variant.ran <= earlier.ran
-            )
-            variant.disagreements = earlier.disagreements + (not variant.confirmed)
+                obstacle = obstacle or f"it changes {changed}"
+            agrees = variant.program.same_as(earlier.program) and variant.ran <= earlier.ran
+            variant.confirmed = agrees and not obstacle
+            variant.disagreements = earlier.disagreements + (not agrees)
             if variant.disagreements > 2:
                 obstacle = "it does something else on each call, with the same arguments and state"
         variants = [other for other in self._variants if other is not earlier]
-        if obstacle:
-            self._refusals = [guards.test(guards.signature), *self._refusals][:MOST_VARIANTS]
+        if obstacle and earlier:  # what happens only on a first call is no obstacle
+            applies = guards.test(guards.signature) if changed else variant.applies
+            self._refusals = [applies, *self._refusals][:MOST_VARIANTS]
             self._warn(obstacle, 5)
         else:
             variants.insert(0, variant)

@@ -203,6 +203,7 @@ class Guards:
         elif isinstance(item, type):
             for base in item.__mro__:
                 if not is_trusted(base):
+                    self.conditions[f"len({self.name(vars(base))}) == {len(vars(base))}"] = label
                     self._pin_entries(
                         vars(base), watch.attributes, watch.lists_anything, label, named
                     )

@@ -25,6 +25,8 @@ from autograd_mini.compiler.statements import (
 )
 from autograd_mini.compiler.target import target
 
+ROWS_AHEAD = 8
+
 
 def changed(store: Store, change: Callable[[View], View]) -> Store:
     return replace(store, target=change(store.target), value=map_views(store.value, change))
@@ -125,6 +127,16 @@ class LoopWriter:
 
     def compute(self, node: Expression) -> tuple[str, int]:
         if isinstance(node, View):
+            if (
+                node.shift
+                and self.depth > 1
+                and node.shift.strides == (1,) + (0,) * (self.depth - 1)
+            ):
+                # Gathered rows lie anywhere, so the processor cannot foresee them.
+                later = f"min(i0 + {ROWS_AHEAD}, size0 - 1)"
+                table = self.pointers[node.shift.buffer, node.shift.offset]
+                row, _ = self.let(f"first(load({table}, {later}, one))", 1)
+                self.lines[self.depth].append(f"prefetch({self.address(node)} + {row})")
             return self.let(*self.access("load", node))
         operands, levels = zip(*(self.names[operand] for operand in node.operands), strict=True)
         level, arguments = max(levels), ", ".join(operands)

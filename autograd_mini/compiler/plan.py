@@ -76,7 +76,7 @@ class Plan:
         if 0 in view.shape:
             return np.empty(view.shape, view.dtype)
         size, address = view.dtype.itemsize, self.addresses[self.numbers[view.buffer]]
-        memory = (ctypes.c_char * (view.buffer.size * size)).from_address(address)
+        memory: Any = (ctypes.c_char * (view.buffer.size * size)).from_address(address)
         strides = [stride * size for stride in view.strides]
         return np.ndarray(view.shape, view.dtype, memory, view.offset * size, strides)
 

@@ -31,6 +31,7 @@ from autograd_mini.core.graph import Array
 MULTIPLIES_PER_THREAD = 32768
 DEPTH = 256  # rows of the right operand that are packed at a time
 ALL = slice(None)
+SCATTERED, ROWS_ADJACENT, COLUMNS_ADJACENT = range(3)  # how the right operand lies in memory
 
 
 def offsets(view: View, axes: Sequence[int]) -> Array:
@@ -129,7 +130,8 @@ def strip_task(
     m, k, n = len(left.rows), len(left.columns), len(right.columns)
     vectors = math.ceil(n / lanes)
     columns = right.columns - right.columns[0]
-    adjacent = bool((columns == np.arange(n)).all())
+    layout = ROWS_ADJACENT if (np.diff(right.rows) == 1).all() else SCATTERED
+    layout = COLUMNS_ADJACENT if (np.diff(columns) == 1).all() else layout
     pointers = [
         (out.buffer, int(out.rows[0] + out.columns[0])),
         (left.buffer, 0),
@@ -139,7 +141,7 @@ def strip_task(
     stride = int(out.rows[1] - out.rows[0]) if m > 1 else 0
     depth = math.ceil(k / math.ceil(k / DEPTH))
     source = kernel_source(out.buffer.dtype.name, tile_rows(m, vectors), vectors, lanes)
-    sizes, label = [m, k, n, stride, depth, adjacent], f"product of {m} x {k} and {k} x {n}"
+    sizes, label = [m, k, n, stride, depth, layout], f"product of {m} x {k} and {k} x {n}"
     return Task(source, pointers, sizes, [left.extent, right.extent], [out.extent], label)
 
 
@@ -166,22 +168,34 @@ def kernel_source(dtype: str, rows: int, vectors: int, lanes: int) -> str:
     for r in range(rows):
         steps.append(f"a = load(left{r}, column, one)")
         steps += [f"sum{r}_{v} = fma(a, b{v}, sum{r}_{v})" for v in range(vectors)]
+    copies = (
+        f"store(panel, j * {width} + {v * lanes}, load(row, {v * lanes}, {live[v]}), full)"
+        for v in range(vectors)
+    )
     stores = (f"store(out{r}, {v * lanes}, sum{r}_{v}, {live[v]})" for r, v in tile)
     return f"""def kernel(buffers, task):
     {block(1, header)}
-    m, k, n, stride, depth, adjacent = task[16], task[17], task[18], task[19], task[20], task[21]
+    m, k, n, stride, depth, layout = task[16], task[17], task[18], task[19], task[20], task[21]
     one, full, edge = lanes(1, 1), lanes({lanes}, {lanes}), lanes({lanes}, n - {width - lanes})
     top = 0
     while top < k:
         count = min(depth, k - top)
-        for j in range(count):
+        if layout == {ROWS_ADJACENT}:
             for v in range(0, {width}, {lanes}):
-                live = lanes({lanes}, n - v)
-                if adjacent:
-                    b = load(right, right_rows[top + j] + v, live)
-                else:
+                starts = load(right_columns, v, lanes({lanes}, n - v))
+                for j in range(0, count, {lanes}):
+                    block, live = advance(right, right_rows[top + j]), lanes({lanes}, count - j)
+                    store_transposed(advance(panel, j * {width} + v), {width}, block, starts, live)
+        elif layout == {COLUMNS_ADJACENT}:
+            for j in range(count):
+                row = advance(right, right_rows[top + j])
+                {block(4, copies)}
+        else:
+            for j in range(count):
+                for v in range(0, {width}, {lanes}):
+                    live = lanes({lanes}, n - v)
                     b = load_each(right, right_rows[top + j], load(right_columns, v, live), live)
-                store(panel, j * {width} + v, b, full)
+                    store(panel, j * {width} + v, b, full)
         for i in range(0, m, {rows}):
             # A tile that hangs over the last row computes that row more than once.
             {block(3, starts)}

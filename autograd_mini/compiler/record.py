@@ -10,10 +10,10 @@ import numpy as np
 
 from autograd_mini.compiler.program import Instruction, Place, Program, Result, Var
 from autograd_mini.core.backward import computed_tensors
-from autograd_mini.core.context import Observer, current_observer, no_grad, setting
+from autograd_mini.core.context import Observer, current_observer, grad_enabled, no_grad, setting
 from autograd_mini.core.dispatch import leaves, map_nested
 from autograd_mini.core.graph import Array, describe_site, user_site
-from autograd_mini.core.op import Op
+from autograd_mini.core.op import Op, Rule
 from autograd_mini.core.tensor import ArrayStandIn, Tensor, wrap
 from autograd_mini.ops import reductions
 
@@ -32,6 +32,17 @@ def first_extreme(extreme: Callable[..., Any]) -> Callable[..., Any]:
 
 
 EQUIVALENTS = {reductions.argmax: first_extreme(np.max), reductions.argmin: first_extreme(np.min)}
+
+
+def sealed(name: str, rule: Rule) -> Rule:
+    """A rule as one op, so that one written for arrays only can still run through NumPy."""
+
+    def apply_rule(*inputs: Any, **params: Any) -> Any:
+        if grad_enabled.get():  # its own derivative is wanted
+            return rule(*inputs, **params)
+        return Op(f"{name}'s rule", rule, None, variadic=True)(*inputs, **params)
+
+    return apply_rule
 
 
 def is_array(item: Any) -> bool:
@@ -175,6 +186,9 @@ class Recorder(Observer):
             self.program.instructions.append(
                 Instruction(self._define(out), op, operands, params, opaque)
             )
+        if out._node and op.kind == "composite" and not op.variadic:
+            rules = (rule and sealed(op.name, rule) for rule in op.rules)
+            out._node.op = Op(op.name, op.forward, *rules)
         if all(type(item) is ArrayStandIn for item in inputs if isinstance(item, Tensor)):
             out.__class__ = ArrayStandIn
 

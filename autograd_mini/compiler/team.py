@@ -50,11 +50,12 @@ class Team:
         self.reset()
 
     def reset(self) -> None:
-        give_way = ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else None
+        if sys.platform == "win32":
+            give_way = ctypes.windll.kernel32.SwitchToThread
+        else:
+            give_way = ctypes.CDLL(None).sched_yield
         self.slots[:] = 0
-        self.slots[1] = ctypes.cast(
-            give_way or ctypes.CDLL(None).sched_yield, ctypes.c_void_p
-        ).value
+        self.slots[1] = ctypes.cast(give_way, ctypes.c_void_p).value
         self.alarms: list[threading.Event] = []
         self.awake = 1  # the caller, and the workers numbered below this
 

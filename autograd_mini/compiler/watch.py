@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dis
 import functools
+import gc
 import sys
 from collections.abc import Iterator
 from types import CodeType, FrameType
@@ -71,7 +72,8 @@ class Watch:
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
-        previous = sys.getprofile()
+        previous, collecting = sys.getprofile(), gc.isenabled()
+        gc.disable()  # its callbacks and finalizers are no part of the call
         sys.setprofile(self._hear)
         try:
             yield
@@ -80,6 +82,8 @@ class Watch:
                 sys.setprofile(previous)
             else:  # cProfile's profiler can only put itself back
                 previous.enable()
+            if collecting:
+                gc.enable()
 
     def _hear(self, frame: FrameType, event: str, called: Any) -> None:
         code = frame.f_code

@@ -24,7 +24,7 @@ class Normalization(Module):
         self.bias = Parameter(np.zeros(shape), dtype=dtype) if affine else None
 
     def rescale(self, centered: Tensor, variance: Any, shape: tuple[int, ...]) -> Tensor:
-        scale = 1 / np.sqrt(variance + self.eps)
+        scale: Tensor = 1 / np.sqrt(variance + self.eps)
         if self.weight is None or self.bias is None:
             return centered * scale
         return centered * (scale * self.weight.reshape(shape)) + self.bias.reshape(shape)

@@ -26,6 +26,11 @@ def require(name: str, value: float, below: float = math.inf) -> float:
     return float(value)
 
 
+def without_subnormals(x: Any) -> Any:
+    """A dead unit's averages decay into numbers so small that arithmetic on them is slow."""
+    return np.where(abs(x) < np.finfo(x.dtype).tiny, 0, x)
+
+
 class Optimizer:
     """Subclasses name their state in `slots`, and write `update` with NumPy's functions."""
 
@@ -68,6 +73,8 @@ class Optimizer:
                 value, grad, lr, step, *rest = (t if heard else t._data[()] for t in tensors)
                 step = step + 1
                 value, *rest = self.update(value, grad, lr, step, *rest)
+                if heard or step % 16 == 0:  # free in a kernel, but three more passes in NumPy
+                    rest = [without_subnormals(average) for average in rest]
                 for tensor, new in zip((weight, *state), (value, step, *rest), strict=True):
                     if heard:
                         tensor.assign(new)

@@ -135,6 +135,27 @@ def store_each(builder: Any, base: Pointer, at: Any, offsets: Lanes, x: Lanes, l
         builder.store(builder.extract_element(stored, INT32(lane)), place)  # the first goes last
 
 
+def store_transposed(
+    builder: Any, panel: Pointer, width: Any, base: Pointer, offsets: Lanes, live: Lanes
+) -> None:
+    """Load a vector at each of `offsets`, and store their transpose in rows `width` apart."""
+    size, half = live.width, live.width // 2
+    starts = (builder.extract_element(offsets.value, INT32(lane)) for lane in range(size))
+    rows = [load(builder, base, start, live) for start in starts]
+    low = [lane // 2 + lane % 2 * size for lane in range(size)]
+    for _ in range(half.bit_length()):  # log2(size) perfect shuffles make a transposition
+        pairs = zip(rows[:half], rows[half:], strict=True)
+        rows = [a.shuffle([lane + skip for lane in low], b) for a, b in pairs for skip in (0, half)]
+    for number, row in enumerate(rows):
+        store(builder, panel, builder.mul(width, INT64(number)), row, live.constant(True))
+
+
+def prefetch(builder: Any, base: Pointer, at: Any) -> None:
+    for_reading_data_soon = [INT32(0), INT32(3), INT32(1)]
+    place = builder.bitcast(builder.gep(base[0], [at]), ir.IntType(8).as_pointer())
+    call_llvm(builder, "prefetch.p0", ir.VoidType(), [place, *for_reading_data_soon])
+
+
 def steps(builder: Any, live: Lanes, stride: Any) -> Lanes:
     return live.constant(range(live.width), INDEX) * single(builder, stride, INDEX).spread(
         live.width
@@ -152,5 +173,7 @@ define("load", 3, loaded_type, load)
 define("load_each", 4, loaded_type, load_each)
 define("store", 4, lambda *kinds: types.void, store)
 define("store_each", 5, lambda *kinds: types.void, store_each)
+define("store_transposed", 5, lambda *kinds: types.void, store_transposed)
+define("prefetch", 2, lambda *kinds: types.void, prefetch)
 define("steps", 2, lambda live, stride: Vector(INDEX, live.width), steps)
 define("first", 1, lambda x: types.int64, lambda b, x: b.extract_element(x.value, INT32(0)))
