@@ -33,14 +33,16 @@ def arrays(
     *,
     dtype: DTypeLike = np.float64,
     ties: bool = True,
+    stream: int = 0,
 ) -> st.SearchStrategy[Array]:
     """Arrays with elements from `low` to `high`, in either memory order.
 
     With `ties`, some take their elements from five even steps, and so meet ties, zeros and kinks.
+    Hypothesis likes to repeat a choice; strategies of different `stream`s still differ then.
     """
 
     def fill(shape: Shape, seed: int, kind: str) -> Array:
-        random = np.random.default_rng(seed)
+        random = np.random.default_rng([seed, stream])
         shares = random.integers(0, 5, shape) / 4 if kind == "ties" else random.random(shape)
         return np.array(low + (high - low) * shares, dtype, order="F" if kind == "F" else "C")
 
@@ -52,9 +54,12 @@ def arrays(
 def broadcastable(count: int = 2, **options: Any) -> st.SearchStrategy[tuple[Array, ...]]:
     """`count` arrays that broadcast against each other. The options are those of `arrays`."""
     together = hnp.mutually_broadcastable_shapes(num_shapes=count, max_dims=3, max_side=3)
-    return together.flatmap(
-        lambda drawn: st.tuples(*(arrays(shape, **options) for shape in drawn.input_shapes))
-    )
+
+    def fill(drawn: Any) -> st.SearchStrategy[tuple[Array, ...]]:
+        numbered = enumerate(drawn.input_shapes)
+        return st.tuples(*(arrays(shape, stream=n, **options) for n, shape in numbered))
+
+    return together.flatmap(fill)
 
 
 def axes(ndim: int) -> st.SearchStrategy[Any]:

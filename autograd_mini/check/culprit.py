@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from autograd_mini.check.anomaly import forward_anomaly
-from autograd_mini.check.comparison import Comparison, Outcome, Subject, compare
+from autograd_mini.check.comparison import compare
+from autograd_mini.check.point import Point, Subject
 from autograd_mini.check.report import GradcheckError
 from autograd_mini.core.graph import Node, describe_site
 from autograd_mini.core.tensor import Tensor
@@ -14,12 +15,7 @@ from autograd_mini.core.tensor import Tensor
 CALLS_PER_LINE = 8  # a loop may call an op thousands of times
 
 
-def is_ours(node: Node) -> bool:
-    modules = (getattr(rule, "__module__", "") for rule in node.op.rules if rule)
-    return all(str(module).startswith("autograd_mini.") for module in modules)
-
-
-def nodes_of(whole: Comparison) -> list[Node]:
+def nodes_of(whole: Point) -> list[Node]:
     return [tensor._node for tensor in whole.computed if tensor._node]
 
 
@@ -36,7 +32,7 @@ def sampled(nodes: list[Node]) -> list[Node]:
     return chosen
 
 
-def check_alone(node: Node, whole: Subject) -> Outcome:
+def check_alone(node: Node, whole: Subject) -> Point | None:
     """Check one op at the values that it met, and raise if its rule is wrong."""
     inputs, variables = list(node.inputs), {}
     for index, (source, value) in enumerate(zip(node.inputs, node.values or (), strict=True)):
@@ -45,21 +41,21 @@ def check_alone(node: Node, whole: Subject) -> Outcome:
         elif isinstance(source, Tensor):
             inputs[index] = Tensor(value)
     if not variables or 0 in node.out.shape:
-        return Outcome({})
+        return None
 
     def call(_: bool) -> dict[str, Tensor]:
         return {"output": node.op(*inputs, **node.params)}
 
-    outcome = compare(Comparison(Subject(call, variables, whole.sandbox, whole.rtol)))
-    if mismatch := outcome.mismatch:
+    point = Point(Subject(call, variables, whole.sandbox, whole.rtol))
+    if mismatch := compare(point).mismatch:
         raise GradcheckError(
             f"the rule for {mismatch.variable} of {node.op.name} is wrong\n"
             f"  built at {describe_site(node.site)}\n  {mismatch}"
         )
-    return outcome
+    return point
 
 
-def cuts(whole: Comparison) -> str:
+def cuts(whole: Point) -> str:
     """Lines that say where numbers left the graph, and may have come back without a gradient."""
     witness = whole.witness
     found = [str(witness.cut_off[t]) for t in whole.given if t in witness.cut_off]
@@ -72,11 +68,12 @@ def cuts(whole: Comparison) -> str:
     return "".join(f"\n  the graph is cut by {cut}" for cut in list(dict.fromkeys(found))[:5])
 
 
-def require_finite(whole: Comparison) -> None:
+def require_finite(whole: Point) -> None:
     """Raise for a NaN or an infinity in the result or its gradient. A mask may pass through."""
     if not whole.finite.all():
         bad = np.isnan if np.isnan(whole.values).any() else np.isinf
-        tensor, message = whole.root, None
+        tensor: Tensor | None = whole.root
+        message = None
         while tensor is not None and (node := tensor._node) and not message:
             message = forward_anomaly(node.op, tensor, node.values or (), node.site)
             sources = (s for s in node.inputs if isinstance(s, Tensor) and bad(s._data).any())
@@ -86,5 +83,5 @@ def require_finite(whole: Comparison) -> None:
             raise GradcheckError(f"the function's result is not finite: {cause}")
     for name, jacobian in whole.claim.jacobians.items():
         if not np.isfinite(jacobian).all():
-            cause = whole.claim.anomaly or "an input or a constant is not finite"
+            cause = whole.claim.anomaly or "its terms overflow when they are added"
             raise GradcheckError(f"the gradient of {name} is not finite: {cause}")

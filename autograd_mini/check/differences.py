@@ -4,7 +4,7 @@ No one step suits every function: a long one crosses kinks, and a short one drow
 So a slope is measured at a ladder of steps, each with an estimate of its own error.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ class Rounding(NamedTuple):
 class Slope(NamedTuple):
     value: Array
     doubt: Array
+    step: Array  # the one that gave it
 
 
 def measure(change: Change, claimed: Array, slack: Array, rounding: Rounding) -> Slope:
@@ -38,17 +39,19 @@ def measure(change: Change, claimed: Array, slack: Array, rounding: Rounding) ->
     settled = np.abs(quick - claimed) <= slack
     if not up.any() and not down.any():  # flat, unless the step was lost in rounding
         settled &= change(STEPS[-1]) == 0
+    slope = Slope(quick, np.zeros_like(quick), np.full_like(quick, USUAL_STEP))
     if settled.all():
-        return Slope(quick, np.zeros_like(quick))
-    slope = climb(change, claimed, slack, rounding)
-    return Slope(np.where(settled, quick, slope.value), np.where(settled, 0, slope.doubt))
+        return slope
+    return Slope(*np.where(settled, slope, climb(change, claimed, slack, rounding)))
 
 
-def climb(change: Change, claimed: Array, slack: Array, rounding: Rounding) -> Slope:
+def climb(
+    change: Change, claimed: Array, slack: Array, rounding: Rounding, steps: Sequence[float] = STEPS
+) -> Slope:
     """Go from short steps to long ones, for as long as they sharpen what the short ones saw."""
     value, doubt = np.zeros_like(claimed), np.full_like(claimed, np.inf)
-    earlier_scatter = np.zeros_like(claimed)
-    for step in STEPS:
+    chosen, earlier_scatter = np.zeros_like(claimed), np.zeros_like(claimed)
+    for step in steps:
         moves = np.array([change(share * step) for share in (1, -1, RATIO, -RATIO)])
         up, down, near_up, near_down = moves
         outer, inner = (up - down) / 2, (near_up - near_down) / (2 * RATIO)
@@ -56,9 +59,15 @@ def climb(change: Change, claimed: Array, slack: Array, rounding: Rounding) -> S
         # Both terms vanish for a parabola. A kink or a jump leaves one of them.
         scatter = np.abs(outer - inner) + np.abs((near_up + near_down) / RATIO**2 - (up + down))
         scatter = np.where(moves.any(axis=0), scatter, rounding.unseen)
-        error = SAFETY * (np.fmax(scatter, earlier_scatter) + rounding.usual) / step
+        floor = rounding.usual + np.spacing(np.abs(moves).max(axis=0))
+        error = SAFETY * (np.fmax(scatter, earlier_scatter) + floor) / step
         error = np.where(np.abs(estimate - claimed) < slack, 0, error)
         better = (error < doubt) & ((np.abs(estimate - value) <= doubt) | (error == 0))
         value, doubt = np.where(better, estimate, value), np.where(better, error, doubt)
-        earlier_scatter = scatter
-    return Slope(value, doubt)
+        chosen, earlier_scatter = np.where(better, step, chosen), scatter
+    return Slope(value, doubt, chosen)
+
+
+def unprompted(change: Change, claimed: Array, slack: Array, rounding: Rounding) -> Slope:
+    """`climb`, with no regard to the claim."""
+    return climb(change, claimed, np.zeros_like(slack), rounding)

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from autograd_mini.check.comparison import PROJECTIONS, SMALL, Comparison, Subject, Verdict, compare
+from autograd_mini.check.comparison import PROJECTIONS, Verdict, compare, is_smooth
 from autograd_mini.check.culprit import (
     check_alone,
     cuts,
-    is_ours,
     nodes_of,
     require_finite,
     sampled,
 )
+from autograd_mini.check.point import SMALL, Point, Subject, joined
 from autograd_mini.check.report import GradcheckError, Report, Row
 from autograd_mini.check.sandbox import Sandbox, Witness, graph_of, holding
 from autograd_mini.check.variables import by_unique_name, parameters_of, paths, prepare
@@ -83,8 +83,7 @@ def subject_of(f: Callable[..., Any], inputs: tuple[Any, ...], rtol: float) -> S
         raise GradcheckError("there is nothing to check: the function returns no real numbers")
     if not set(given) & set(subject.variables.values()):
         raise GradcheckError(
-            "the function's result has no graph that leads to its inputs"
-            + cuts(Comparison(subject))
+            "the function's result has no graph that leads to its inputs" + cuts(Point(subject))
         )
     return subject
 
@@ -106,9 +105,9 @@ def gradient_of(subject: Subject) -> Subject:
     """The gradient of a fixed random mix of the outputs, as the function to check next."""
 
     def call(keep_graph: bool) -> dict[str, Tensor]:
-        root: Any = np.concatenate([out.ravel() for out in subject.call(True).values()])
-        weights = np.random.default_rng(1).uniform(0.5, 1.5, root.size) if root.size > 1 else 1.0
-        seed = wrap((weights * np.isfinite(root._data)).astype(root.dtype))
+        root = joined(subject.call(True))
+        weights = np.random.default_rng(1).uniform(0.5, 1.5, root.shape) if root.ndim else 1.0
+        seed = wrap(np.asarray(weights * np.isfinite(root._data), root.dtype))
         older = [t for t in graph_of([root], subject.sandbox.start)[1] if t._node is not None]
         sources = [*subject.variables.values(), *older]
         found = backpropagate(root, seed, sources=sources, create_graph=keep_graph)
@@ -122,11 +121,11 @@ def gradient_of(subject: Subject) -> Subject:
 
 def check(subject: Subject) -> dict[str, Verdict]:
     """Check first derivatives: of the whole, and of those ops that the whole cannot vouch for."""
-    whole = Comparison(subject)
+    whole = Point(subject)
     require_finite(whole)
     nodes = nodes_of(whole)
     # A user's rule is always checked alone, since its error may be too small a part of the whole.
-    for node in sampled([node for node in nodes if not is_ours(node)]):
+    for node in sampled([node for node in nodes if not node.op.builtin]):
         check_alone(node, subject)
     verdicts, mismatch, only_here = compare(whole)
     if mismatch is None:
@@ -135,9 +134,12 @@ def check(subject: Subject) -> dict[str, Verdict]:
                 check_alone(node, subject)
         return verdicts
 
-    alone = [check_alone(node, subject) for node in nodes]
-    if only_here and any(v.moved for outcome in alone for v in outcome.verdicts.values()):
-        return verdicts  # an op sits on its kink, where its slope is a convention
+    kinked = False
+    for node in nodes:
+        alone = check_alone(node, subject)
+        kinked = kinked or (only_here and alone is not None and not is_smooth(alone))
+    if kinked:  # the mismatch comes from an op's slope at its kink, which is a convention
+        return verdicts
     cause = cuts(whole) or "\n  look for a branch that holds only at this point, such as x == 0"
     raise GradcheckError(
         f"the gradient of {mismatch.variable} is wrong, though each op is right on its own"
@@ -149,8 +151,8 @@ def row(name: str, variable: Tensor, verdicts: list[Verdict]) -> Row:
     method = "every element" if variable.size <= SMALL else f"{PROJECTIONS} random projections"
     if any(verdict.blurred for verdict in verdicts):
         method += ", limited by rounding"
-    elif any(verdict.moved for verdict in verdicts):
-        method += ", beside a kink"
     elif not verdicts[0].confirmed:
         method += ", all zero"
+    elif any(verdict.moved for verdict in verdicts):
+        method += ", at a nearby point"
     return Row(name, variable.shape, method, float(max(verdict.error for verdict in verdicts)))

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autograd_mini.core.context import current_observer, grad_enabled, setting
-from autograd_mini.core.graph import KEPT_WHOLE, Node, describe_site, keepsake
+from autograd_mini.core.graph import KEPT_WHOLE, Node, describe_site, keepsake, read_only
 
 if TYPE_CHECKING:
     from autograd_mini.core.tensor import Tensor
+
+NUMPY_VALUE = (np.ndarray, np.generic)
 
 
 def backpropagate(
@@ -42,6 +44,8 @@ def backpropagate(
                 continue
             grad = grads.pop(id(tensor))[1]
             out, inputs = (tensor, node.inputs) if on_tensors else (node.out, node.values)
+            if not node.op.builtin:
+                grad, out, *inputs = map(read_only, (grad, out, *inputs))
             for index, source in enumerate(node.inputs):
                 if id(source) not in wanted or (rule := node.op.rule(index)) is None:
                     continue
@@ -107,9 +111,11 @@ def check_intact(node: Node) -> None:
 
 def fit(grad: Any, source: Tensor, node: Node, on_tensors: bool) -> Any:
     """Give a rule's result the shape and dtype of its input, so that no rule has to."""
+    if grad is None:
+        raise TypeError(f"a rule of {node.op.name} ({describe_site(node.site)}) returned None")
     if on_tensors:
-        grad = grad if hasattr(grad, "_data") else type(source)(grad)
-    elif not isinstance(grad, np.ndarray | np.generic):
+        grad = grad if hasattr(grad, "_data") else type(source)(grad, requires_grad=False)
+    elif not isinstance(grad, NUMPY_VALUE):
         grad = np.asarray(grad)
     shape, dtype = source._data.shape, source._data.dtype
     if grad.shape != shape:

@@ -1,5 +1,6 @@
 """The registry in which a tensor's operators, and NumPy's protocols, find their ops."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -19,11 +20,25 @@ def implements(*numpy_functions: Any) -> Callable[[F], F]:
     return register
 
 
+def unsupported_call(function: Any, args: Any, options: dict[str, Any]) -> str | None:
+    """After a `TypeError`: the call's name, if the tensor version does not take its arguments."""
+    try:
+        inspect.signature(REGISTRY[function]).bind(*args, **options)
+    except TypeError as error:
+        return f"{function.__module__}.{function.__name__} with these arguments ({error})"
+    return None
+
+
 def method(function: Any) -> Callable[..., Any]:
     """A method that calls the tensor version of `function`."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        return REGISTRY[function](*args, **kwargs)
+        try:
+            return REGISTRY[function](*args, **kwargs)
+        except TypeError:
+            if name := unsupported_call(function, args, kwargs):
+                raise TypeError(f"{name} is not supported on tensors") from None
+            raise
 
     call.__doc__ = f"The same as `np.{function.__name__}`."
     return call

@@ -72,6 +72,14 @@ def norm(array: Array) -> float:
     return largest * float(np.linalg.norm(flat.astype(np.float64) / largest))
 
 
+def read_only(value: Any) -> Any:
+    """A view that cannot be written to, for code that might try."""
+    if isinstance(value, np.ndarray):
+        value = value.view()
+        value.flags.writeable = False
+    return value
+
+
 def user_site() -> Site:
     """The innermost call outside this package. Finding its line number can wait."""
     frame: FrameType = sys._getframe(2)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal
@@ -10,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from autograd_mini.core.context import current_observer, current_scope, grad_enabled
-from autograd_mini.core.graph import Node, user_site
+from autograd_mini.core.graph import PACKAGE_FOLDER, Node, read_only, user_site
 from autograd_mini.core.tensor import Tensor, wrap
 
 Rule = Callable[..., Any]
@@ -42,6 +43,8 @@ class Op:
     ) -> None:
         self.name, self.forward, self.rules = name, forward, rules
         self.kind, self.variadic = kind, variadic
+        # A user's op gets read-only arrays, since other tensors and gradients may share them.
+        self.builtin = sys._getframe(1).f_code.co_filename.startswith(PACKAGE_FOLDER)
 
     def rule(self, index: int) -> Rule | None:
         if not self.variadic:
@@ -79,14 +82,20 @@ def apply(op: Op, inputs: tuple[Any, ...], params: dict[str, Any]) -> Tensor:
         params = {key: as_setting(op, key, value) for key, value in params.items()}
 
     observer = current_observer.get()
+    seen = values if op.builtin else list(map(read_only, values))
     try:
-        data = observer.forward(op, values, params) if observer else op.forward(*values, **params)
+        data = observer.forward(op, seen, params) if observer else op.forward(*seen, **params)
     except ValueError as error:
         if type(error) is not ValueError:
             raise
+        if "read-only" in str(error):
+            raise ValueError(f"{op.name} must not write into its inputs; copy them") from error
         shapes = " and ".join(str(np.shape(value)) for value in values)
         raise ValueError(f"{op.name} cannot take shapes {shapes}: {error}") from None
-    out = wrap(np.asarray(data))
+    if not op.builtin and isinstance(data, tuple | list | None):
+        raise TypeError(f"{op.name} must return one array, not {type(data).__name__}")
+    # A user's op may return a buffer that it writes again on its next call.
+    out = wrap(np.asarray(data) if op.builtin else np.array(data))
 
     if tracked and out._data.dtype.kind not in "iub" and grad_enabled.get():
         if out._data.dtype.kind != "f":

@@ -11,8 +11,15 @@ from numpy.typing import DTypeLike
 
 from autograd_mini.core.backward import backpropagate
 from autograd_mini.core.context import current_observer, grad_enabled, setting
-from autograd_mini.core.dispatch import REGISTRY, leaves, map_nested, method, reflected
-from autograd_mini.core.graph import Array, Node
+from autograd_mini.core.dispatch import (
+    REGISTRY,
+    leaves,
+    map_nested,
+    method,
+    reflected,
+    unsupported_call,
+)
+from autograd_mini.core.graph import Array, Node, read_only
 
 
 def in_place(function: Any) -> Callable[[Tensor, Any], Tensor]:
@@ -26,6 +33,14 @@ def in_place(function: Any) -> Callable[[Tensor, Any], Tensor]:
         return result
 
     return update
+
+
+def equality(function: Any) -> Callable[[Tensor, Any], Any]:
+    """`==` and `!=`, which leave it to Python to compare a tensor with None or a string."""
+    numeric = (int, float, list, tuple, np.ndarray, np.generic)
+    return lambda self, other: (
+        REGISTRY[function](self, other) if isinstance(other, (Tensor, *numeric)) else NotImplemented
+    )
 
 
 class Tensor:
@@ -53,7 +68,7 @@ class Tensor:
         if isinstance(data, Tensor):
             if not requires_grad:
                 data._refuse_to_leave_graph("Tensor(tensor)")
-            source = data.detach().astype(dtype or data.dtype)
+            source = data.detach().astype(dtype or data.dtype, copy=False)
         self._data = np.array(data, dtype=dtype) if source is None else source._data
         if self._data.dtype.kind not in "fiub":
             raise TypeError(f"a tensor holds real numbers or booleans, not {self._data.dtype}")
@@ -89,7 +104,7 @@ class Tensor:
     @grad.setter
     def grad(self, value: Any) -> None:
         if value is not None:
-            value = as_tensor(value).astype(self._data.dtype)
+            value = as_tensor(value).astype(self._data.dtype, copy=False)
             if value.shape != self.shape:
                 raise ValueError(f"a gradient of shape {value.shape} does not fit {self.shape}")
         if observer := current_observer.get():
@@ -122,7 +137,8 @@ class Tensor:
             )
         if grad is None and self.size != 1:
             raise ValueError(f"backward on shape {self.shape} needs `grad`; or take .sum() first")
-        seed = as_tensor(np.ones_like(self._data) if grad is None else grad).astype(self.dtype)
+        seed = as_tensor(np.ones_like(self._data) if grad is None else grad)
+        seed = seed.astype(self.dtype, copy=False)
         if seed.shape != self.shape:
             raise ValueError(f"backward got a grad of shape {seed.shape} for shape {self.shape}")
         release = not (retain_graph or create_graph)
@@ -190,8 +206,23 @@ class Tensor:
             )
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        self._refuse_to_leave_graph("conversion to a NumPy array (np.asarray, np.array)")
+        self._refuse_to_leave_graph(
+            "conversion to a NumPy array (np.asarray, np.array; np.stack joins a list of tensors)"
+        )
         return np.array(self._escape("conversion to a NumPy array"), dtype=dtype)
+
+    def __getstate__(self) -> Any:
+        """For `pickle` and `copy`, which take a leaf whole and a computed tensor as a constant."""
+        if self._node is not None:
+            self._refuse_to_leave_graph("pickling or copying with the `copy` module")
+        grad = None if self._grad is None else self._grad.detach()
+        return getattr(self, "__dict__", None) or None, {
+            "_data": self._escape("pickling or copying"),
+            "_grad": grad,
+            "_name": self._name,
+            "_node": None,
+            "_requires_grad": self._requires_grad and self._node is None,
+        }
 
     def __float__(self) -> float:
         self._refuse_to_leave_graph("float(), or a function from `math`,")
@@ -225,16 +256,26 @@ class Tensor:
         if how == "__call__" and not options and ufunc in REGISTRY:
             return REGISTRY[ufunc](*inputs)
         name = ufunc.__name__ + ("" if how == "__call__" else f".{how}")
+        if how == "__call__" and ufunc in REGISTRY and list(options) == ["dtype"]:
+            dtype = options["dtype"]
+            return ufunc(*(as_tensor(x).astype(dtype, copy=False) if dtype else x for x in inputs))
+        if (ufunc, how) in REGISTRY and set(options) <= {"axis", "keepdims"}:  # np.add.reduce
+            return REGISTRY[ufunc, how](*inputs, **options)
         if how == "at" and isinstance(inputs[0], Tensor):
             raise TypeError(f"np.{name} cannot write into a tensor")
         name += "".join(f" with {option}=" for option in options)
+        name += " (as in `array += tensor`)" * ("out" in options)
         return call_outside_graph(name, getattr(ufunc, how), inputs, options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        name: str | None = f"{function.__module__}.{function.__name__}"
         if function in REGISTRY:
-            return REGISTRY[function](*args, **options)
-        name = f"{function.__module__}.{function.__name__}"
-        return call_outside_graph(name, function, args, options)
+            try:
+                return REGISTRY[function](*args, **options)
+            except TypeError:
+                if not (name := unsupported_call(function, args, options)):
+                    raise
+        return call_outside_graph(str(name), function, args, options)
 
     # The face of an array
 
@@ -257,6 +298,10 @@ class Tensor:
     @property
     def T(self) -> Tensor:
         return self.transpose()
+
+    @property
+    def mT(self) -> Tensor:
+        return self.swapaxes(-1, -2)
 
     def __len__(self) -> int:
         return len(self._data)
@@ -293,12 +338,15 @@ class Tensor:
     __le__: Method = method(np.less_equal)
     __gt__: Method = method(np.greater)
     __ge__: Method = method(np.greater_equal)
-    __eq__: Method = method(np.equal)  # type: ignore[assignment]
-    __ne__: Method = method(np.not_equal)  # type: ignore[assignment]
+    __eq__: Method = equality(np.equal)  # type: ignore[assignment]
+    __ne__: Method = equality(np.not_equal)  # type: ignore[assignment]
     __radd__: Method = reflected(np.add)
     __rsub__: Method = reflected(np.subtract)
     __rmul__: Method = reflected(np.multiply)
     __rtruediv__: Method = reflected(np.divide)
+    __rfloordiv__: Method = reflected(np.floor_divide)
+    __rmod__: Method = reflected(np.remainder)
+    __rxor__: Method = reflected(np.bitwise_xor)
     __rpow__: Method = reflected(np.power)
     __rmatmul__: Method = reflected(np.matmul)
     __rand__: Method = reflected(np.bitwise_and)
@@ -307,6 +355,7 @@ class Tensor:
     __isub__ = in_place(np.subtract)
     __imul__ = in_place(np.multiply)
     __itruediv__ = in_place(np.divide)
+    __ipow__ = in_place(np.power)
     sum: Method = method(np.sum)
     mean: Method = method(np.mean)
     var: Method = method(np.var)
@@ -319,6 +368,12 @@ class Tensor:
     argmax: Method = method(np.argmax)
     argmin: Method = method(np.argmin)
     cumsum: Method = method(np.cumsum)
+    cumprod: Method = method(np.cumprod)
+    argsort: Method = method(np.argsort)
+    nonzero: Method = method(np.nonzero)
+    round: Method = method(np.round)
+    take: Method = method(np.take)
+    repeat: Method = method(np.repeat)
     clip: Method = method(np.clip)
     dot: Method = method(np.dot)
     trace: Method = method(np.trace)
@@ -363,9 +418,7 @@ def plain(item: Any) -> Any:
     """A tensor's numbers as a read-only array; anything else as it is."""
     if not isinstance(item, Tensor):
         return item
-    view = item._escape("a function that has no tensor version").view()
-    view.flags.writeable = False
-    return view
+    return read_only(item._escape("a function that has no tensor version"))
 
 
 def call_outside_graph(name: str, function: Any, args: Any, options: dict[str, Any]) -> Any:

@@ -23,10 +23,9 @@ inside_transform: ContextVar[bool] = ContextVar("inside_transform", default=Fals
 def gradients(
     output: Tensor, sources: Sequence[Tensor], seed: Any, *, create_graph: bool
 ) -> list[Tensor]:
-    """The gradient of `sum(seed * output)` for each source. The graph and `.grad` are left alone."""
-    found = backpropagate(
-        output, as_tensor(seed).astype(output.dtype), sources=sources, create_graph=create_graph
-    )
+    """The gradient of `sum(seed * output)` for each source. It leaves `.grad` and the graph."""
+    seed = as_tensor(seed).astype(output.dtype, copy=False)
+    found = backpropagate(output, seed, sources=sources, create_graph=create_graph)
     return [
         own_tensor(found[id(source)][1], create_graph)
         if id(source) in found
@@ -54,7 +53,10 @@ class Trace:
                 args[number] = map_nested(variable, numbers_as_array(args[number]))
             output = f(*args, **kwargs)
         if isinstance(output, tuple | list | dict) or output is None:
-            raise TypeError(f"the function must return one tensor, not {type(output).__name__}")
+            raise TypeError(
+                f"the function must return one tensor, not {type(output).__name__}; "
+                "np.stack joins several"
+            )
         self.output = as_tensor(output)
         self.arguments = tuple(args[number] for number in chosen)
         self.variables: list[Tensor] = leaves(self.arguments)

@@ -1,5 +1,5 @@
 """The ops by family, each with its derivative beside it. Importing them fills the registry."""
 
-from autograd_mini.ops import einsum, elementwise, indexing, linalg, reductions, shapes
+from autograd_mini.ops import composed, einsum, elementwise, indexing, linalg, reductions, shapes
 
-__all__ = ["einsum", "elementwise", "indexing", "linalg", "reductions", "shapes"]
+__all__ = ["composed", "einsum", "elementwise", "indexing", "linalg", "reductions", "shapes"]

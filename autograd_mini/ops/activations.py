@@ -124,12 +124,12 @@ def softplus(x: Any) -> Tensor:
 
 def gelu(x: Any, approximate: str = "none") -> Tensor:
     """x·Φ(x), with Φ the normal distribution function, or with `approximate="tanh"` its fit."""
-    x = as_float(x)
+    tensor = as_float(x)
     if approximate not in ("none", "tanh"):
         raise ValueError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
     if approximate == "tanh":
-        return sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x * x * x)) * x
-    return on_floats(normal_cdf_op, x) * x
+        return sigmoid(math.sqrt(8 / math.pi) * tensor * (1 + 0.044715 * tensor * tensor)) * tensor
+    return on_floats(normal_cdf_op, tensor) * tensor
 
 
 def softmax(x: Any, axis: Any = -1) -> Tensor:

@@ -21,7 +21,7 @@ Size = int | Pair
 def _unfold(x: Any, size: Pair, stride: Pair, dilation: Pair) -> Any:
     """Every window as a view: (batch, channels, rows, columns, window rows, window columns)."""
     reach = [(n - 1) * gap + 1 for n, gap in zip(size, dilation, strict=True)]
-    windows = sliding_window_view(x, reach, axis=(2, 3), writeable=x.flags.writeable)  # type: ignore[call-overload]
+    windows = sliding_window_view(x, reach, axis=(2, 3), writeable=x.flags.writeable)
     return windows[:, :, :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
 
 

@@ -66,7 +66,8 @@ def einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Any:
             elif size not in (1, sizes[label]):
                 raise ValueError(f"einsum {subscripts!r} cannot take shapes {shapes}")
 
-    result, have = None, []
+    result = None
+    have: Labels = []
     for index, (x, labels) in enumerate(zip(tensors, terms, strict=True)):
         later = output + [label for term in terms[index + 1 :] for label in term]
         if x.shape != (full := tuple(sizes[label] for label in labels)):

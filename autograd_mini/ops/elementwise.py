@@ -43,6 +43,10 @@ def by_slope(slope: Callable[..., Any]) -> Rule:
 def ufunc(function: np.ufunc, *rules: Rule | None) -> Op:
     """Make a ufunc work on tensors. Without rules, its result is no floating-point number."""
     op = Op(function.__name__, function, *(rules or [None] * function.nin), kind="elementwise")
+    if function.nin == 2:
+        REGISTRY[function, "outer"] = lambda x, y: op(
+            np.reshape(x, np.shape(x) + (1,) * np.ndim(y)), y
+        )
     return implements(function)(op)
 
 
@@ -83,7 +87,11 @@ smooth(np.sqrt, lambda out, x: 0.5 / out)
 smooth(np.cbrt, lambda out, x: 1 / (3 * out * out))
 smooth(np.reciprocal, lambda out, x: -out * out)
 smooth(np.absolute, lambda out, x: np.sign(x))
-smooth(np.hypot, lambda out, x, y: x / out, lambda out, x, y: y / out)
+smooth(
+    np.hypot,  # at the origin it takes the slope 0, like a norm
+    lambda out, x, y: x / np.where(out == 0, 1, out),
+    lambda out, x, y: y / np.where(out == 0, 1, out),
+)
 
 smooth(np.exp, lambda out, x: out)
 smooth(np.exp2, lambda out, x: out * math.log(2))
@@ -162,7 +170,7 @@ def _where(condition: Any, *branches: Any) -> Any:
 
 @implements(np.clip)
 def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
-    dtype = np.result_type(x)
+    dtype = (x if hasattr(x, "dtype") else np.asarray(x)).dtype
     widest: Any = np.iinfo(dtype) if dtype.kind in "iu" else None
     low = next(v for v in (a_min, min, widest and widest.min, -math.inf) if v is not None)
     high = next(v for v in (a_max, max, widest and widest.max, math.inf) if v is not None)
@@ -171,12 +179,15 @@ def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
 
 @implements(np.astype)
 def _astype(x: Any, dtype: Any, copy: bool = True) -> Any:
-    return x if x.dtype == dtype else cast(x, dtype=np.dtype(dtype))
+    if x.dtype != dtype:
+        return cast(x, dtype=np.dtype(dtype))
+    return x.copy() if copy and x._node is None else x  # only a leaf can change later
 
 
 @implements(np.round)
 def _round(x: Any, decimals: int = 0) -> Any:
-    return np.rint(x * 10.0**decimals) / 10.0**decimals
+    rounded = np.rint(x * 10.0**decimals) / 10.0**decimals
+    return rounded if x.dtype.kind == "f" else rounded.astype(x.dtype)
 
 
 REGISTRY[np.fabs] = REGISTRY[np.absolute]

@@ -3,6 +3,7 @@
 import itertools
 import operator
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -95,7 +96,8 @@ def getitem(x: Any, key: Any) -> Any:
 
     spare = x.ndim - sum(map(axes_taken, parts))
     basic: list[Any] = []
-    indices, places, axes, masks = [], [], [], []
+    axes: list[int] = []
+    indices, places, masks = [], [], []
     axis = 0
     for place, part in enumerate(parts):
         if is_basic(part) and type(part) is not int:
@@ -129,12 +131,16 @@ def getitem(x: Any, key: Any) -> Any:
 def _take(x: Any, indices: Any, axis: int | None = None) -> Any:
     x = np.ravel(x) if axis is None else x
     x = x if isinstance(x, Tensor) else Tensor(x)
+    if getattr(indices := as_index(indices), "dtype", None) == np.bool_:
+        indices = indices.astype(np.intp)  # here NumPy reads no mask, but 0 and 1
     return x[along(normalize_axis_index(axis or 0, x.ndim), indices)]
 
 
 @implements(np.take_along_axis)
 def _take_along_axis(x: Any, indices: Any, axis: int | None = -1) -> Any:
     x = np.ravel(x) if axis is None else x
+    if np.ndim(indices) != x.ndim:
+        raise ValueError(f"take_along_axis cannot take shapes {x.shape} and {np.shape(indices)}")
     key = list(np.indices(x.shape, sparse=True))
     key[axis or 0] = indices
     return gather(x, *key)
@@ -159,10 +165,10 @@ def _repeat(x: Any, repeats: Any, axis: int | None = None) -> Any:
 
 
 @implements(np.roll)
-def _roll(x: Any, shift: int, axis: int | None = None) -> Any:
-    if np.ndim(shift) or np.ndim(axis):  # type: ignore[arg-type]
-        raise TypeError("np.roll on a tensor takes one shift and one axis at a time")
-    return reindex(x, axis, lambda positions: np.roll(positions, shift)).reshape(x.shape)
+def _roll(x: Any, shift: Any, axis: Any = None) -> Any:
+    for by, over in np.broadcast(shift, axis):
+        x = reindex(x, over, partial(np.roll, shift=by)).reshape(x.shape)
+    return x
 
 
 @implements(np.flip)
@@ -212,7 +218,7 @@ def pad(x: Any, pad_width: Any, mode: str = "constant", constant_values: Any = 0
         if np.ndim(constant_values):
             constant_values = np.pad(hollow(x), widths, constant_values=constant_values)
         inside = np.pad(np.ones(x.shape, bool), widths)
-        return np.where(inside, padded, constant_values).astype(x.dtype)
+        return np.where(inside, padded, constant_values).astype(x.dtype, copy=False)
     return padded
 
 
@@ -241,9 +247,9 @@ def _diag(x: Any, k: int = 0) -> Any:
 
 @implements(np.tril)
 def _tril(x: Any, k: int = 0) -> Any:
-    return np.where(np.tri(*x.shape[-2:], k=k, dtype=bool), x, np.zeros((), x.dtype))
+    return np.where(np.tril(np.ones(x.shape[-2:], bool), k), x, np.zeros((), x.dtype))
 
 
 @implements(np.triu)
 def _triu(x: Any, k: int = 0) -> Any:
-    return np.where(np.tri(*x.shape[-2:], k=k - 1, dtype=bool), np.zeros((), x.dtype), x)
+    return np.where(np.triu(np.ones(x.shape[-2:], bool), k), x, np.zeros((), x.dtype))

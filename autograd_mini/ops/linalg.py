@@ -129,7 +129,7 @@ log_abs_det = Op(
     kind="opaque",
 )
 det_sign = Op("det_sign", lambda a: np.linalg.slogdet(a).sign, None, kind="opaque")
-implements(np.linalg.inv)(inv)
+implements(np.linalg.inv)(lambda a: inv(a))
 
 
 class SlogdetResult(NamedTuple):

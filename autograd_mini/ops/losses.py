@@ -90,12 +90,10 @@ def has_labels(name: str, scores: Tensor, target: Tensor) -> bool:
 def nll_loss(log_probs: Any, target: Any, reduction: str = "mean") -> Tensor:
     """Negative log-likelihood of class indices, or of one-hot or soft targets."""
     log_probs, target = as_float(log_probs), as_tensor(target)
-    loss: Tensor
     if has_labels("nll_loss", log_probs, target):
-        loss = nll_op(log_probs, target, reduction=reduction)
-    else:
-        loss = soft_nll_op(log_probs, target.astype(log_probs.dtype), reduction=reduction)
-    return loss
+        return as_tensor(nll_op(log_probs, target, reduction=reduction))
+    target = target.astype(log_probs.dtype, copy=False)
+    return as_tensor(soft_nll_op(log_probs, target, reduction=reduction))
 
 
 def cross_entropy(
@@ -111,7 +109,7 @@ def cross_entropy(
         if labelled:
             target = is_target(logits, check_range(target, size=classes, what="label"))
         smoothing = float(label_smoothing)
-        target = target.astype(logits.dtype) * (1 - smoothing) + smoothing / classes
+        target = target.astype(logits.dtype, copy=False) * (1 - smoothing) + smoothing / classes
     return nll_loss(log_softmax(logits, axis), target, reduction)
 
 

@@ -50,8 +50,8 @@ def dropout(x: Any, p: float = 0.5, training: bool = True) -> Tensor:
     """Zero each element with probability `p`, and scale the others to keep the mean."""
     if not 0 <= p <= 1:
         raise ValueError(f"the dropout probability must be from 0 to 1, not {p}")
-    x = x if isinstance(x, Tensor) else Tensor(x)
+    tensor = x if isinstance(x, Tensor) else Tensor(x)
     if not training or p == 0:
-        return x  # type: ignore[no-any-return]
-    keep = (rand(*x.shape) >= p).astype(np.result_type(x, 1.0))
-    return keep * (1 / (1 - float(p)) if p < 1 else 0) * x
+        return tensor
+    keep = (rand(*tensor.shape) >= p).astype(np.result_type(tensor.dtype, 1.0))
+    return keep * (1 / (1 - float(p)) if p < 1 else 0) * tensor

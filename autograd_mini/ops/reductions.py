@@ -48,10 +48,13 @@ cumsum = Op(
 )
 
 
+def in_dtype(x: Any, dtype: Any) -> Any:
+    return x if dtype is None else x.astype(dtype, copy=False)
+
+
 @implements(np.sum)
 def _sum(x: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    total = sum_(x.astype(dtype or x.dtype), axis=as_axes(axis, x.ndim), keepdims=keepdims)
-    return total.astype(dtype or total.dtype)
+    return in_dtype(sum_(in_dtype(x, dtype), axis=as_axes(axis, x.ndim), keepdims=keepdims), dtype)
 
 
 @implements(np.max, np.amax)
@@ -70,18 +73,26 @@ def count(x: Any, axis: Any) -> int:
 
 @implements(np.mean)
 def _mean(x: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    return _sum(x, axis, dtype, keepdims=keepdims) / count(x, axis)
+    # A sum of float16 overflows long before its mean does.
+    wide = np.float32 if dtype is None and x.dtype == np.float16 else dtype
+    mean = _sum(x, axis, wide, keepdims=keepdims) / count(x, axis)
+    return in_dtype(mean, dtype if wide is dtype else x.dtype)
 
 
 @implements(np.var)
-def _var(x: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
+def _var(
+    x: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
+) -> Any:
+    x = in_dtype(x, dtype)
     squares = np.square(x - _mean(x, axis, keepdims=True))
     return _sum(squares, axis, keepdims=keepdims) / max(count(x, axis) - ddof, 0)
 
 
 @implements(np.std)
-def _std(x: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
-    return root(_var(x, axis, ddof=ddof, keepdims=keepdims))
+def _std(
+    x: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
+) -> Any:
+    return root(_var(x, axis, dtype, ddof=ddof, keepdims=keepdims))
 
 
 def root(total: Any, degree: float = 2) -> Any:
@@ -91,12 +102,12 @@ def root(total: Any, degree: float = 2) -> Any:
 
 
 @implements(np.prod)
-def _prod(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+def _prod(x: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
     """Multiply in pairs. Nothing is divided, so zeros are right at every order."""
     axes = as_axes(axis, x.ndim)
     rest = tuple(size for index, size in enumerate(x.shape) if index not in axes)
     factors = np.moveaxis(x, axes, range(len(axes))).reshape((count(x, axes), *rest))
-    factors = factors.astype(np.prod(np.ones(1, x.dtype)).dtype)
+    factors = in_dtype(factors, np.prod(np.ones(1, x.dtype), dtype=dtype).dtype)
     while len(factors) != 1:
         if len(factors) % 2 or not len(factors):
             factors = np.concatenate([factors, np.ones((1, *rest), factors.dtype)])
@@ -106,9 +117,9 @@ def _prod(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
 
 
 @implements(np.cumsum)
-def _cumsum(x: Any, axis: int | None = None) -> Any:
-    x = x.ravel() if axis is None else x
-    return cumsum(x, axis=normalize_axis_index(axis or 0, x.ndim))
+def _cumsum(x: Any, axis: int | None = None, dtype: Any = None) -> Any:
+    x = in_dtype(x.ravel() if axis is None else x, dtype)
+    return in_dtype(cumsum(x, axis=normalize_axis_index(axis or 0, x.ndim)), dtype)
 
 
 REGISTRY[np.argmax] = lambda x, axis=None, *, keepdims=False: argmax(

@@ -108,7 +108,9 @@ def _broadcast_to(x: Any, shape: Any) -> Any:
 
 
 @implements(np.concatenate)
-def _concatenate(parts: Any, axis: int | None = 0) -> Any:
+def _concatenate(parts: Any, axis: int | None = 0, *, dtype: Any = None) -> Any:
+    if dtype is not None:
+        return _concatenate(parts, axis).astype(dtype, copy=False)
     if axis is None:
         parts, axis = [np.ravel(part) for part in parts], 0
     shapes = [np.shape(part) for part in parts]
@@ -120,8 +122,8 @@ def _concatenate(parts: Any, axis: int | None = 0) -> Any:
 
 
 @implements(np.stack)
-def _stack(parts: Any, axis: int = 0) -> Any:
-    return _concatenate([np.expand_dims(part, axis) for part in parts], axis)
+def _stack(parts: Any, axis: int = 0, *, dtype: Any = None) -> Any:
+    return _concatenate([np.expand_dims(part, axis) for part in parts], axis, dtype=dtype)
 
 
 def at_least(x: Any, ndim: int) -> Any:
@@ -162,10 +164,13 @@ REGISTRY[np.atleast_2d] = lambda x: at_least(x, 2)
 REGISTRY[np.full_like] = lambda x, fill_value, dtype=None: (
     np.zeros(x.shape, dtype or x.dtype) + fill_value
 ).astype(dtype or x.dtype)
-for about_form in (np.shape, np.ndim, np.size, np.result_type, np.zeros_like, np.ones_like):
+for about_form in (
+    *(np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj),
+    *(np.zeros_like, np.ones_like, np.empty_like),
+):
     answer_without_gradient(about_form, hollow)
 for about_order in (
-    *(np.nonzero, np.argsort, np.argwhere, np.searchsorted, np.count_nonzero),
+    *(np.nonzero, np.argsort, np.argwhere, np.flatnonzero, np.searchsorted, np.count_nonzero),
     *(np.allclose, np.isclose, np.array_equal),
 ):
     answer_without_gradient(about_order, plain)

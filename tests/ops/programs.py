@@ -16,19 +16,21 @@ from hypothesis import strategies as st
 import autograd_mini as am
 from autograd_mini.testing import arrays
 
+words = str.split
 STEPS = [
-    *(f"xp.{name}(a)" for name in "sin cos tanh arctan arcsinh negative abs square".split()),
-    *(f"xp.{name}(xp.sin(a))" for name in "exp exp2 expm1 tan sinh cosh".split()),
-    *(f"xp.{name}(1 + a * a)" for name in "log log2 log10 log1p sqrt reciprocal".split()),
-    *(f"xp.{name}(xp.sin(a) / 2)" for name in "arcsin arccos arctanh".split()),
-    *(f"xp.{name}(a, b)" for name in "maximum minimum logaddexp".split()),
-    *(f"nn.{name}(a)" for name in "sigmoid relu leaky_relu softplus gelu".split()),
+    *(f"xp.{name}(a)" for name in words("sin cos tanh arctan arcsinh negative abs square")),
+    *(f"xp.{name}(xp.sin(a))" for name in words("exp exp2 expm1 tan sinh cosh")),
+    *(f"xp.{name}(1 + a * a)" for name in words("log log2 log10 log1p sqrt reciprocal")),
+    *(f"xp.{name}(xp.sin(a) / 2)" for name in words("arcsin arccos arctanh")),
+    *(f"xp.{name}(a, b)" for name in words("maximum minimum logaddexp")),
+    *(f"nn.{name}(a)" for name in words("sigmoid relu leaky_relu softplus gelu")),
     "a + b", "a - b[0]", "a * b", "a * b[:, :1]", "a / (2 + xp.cos(b))", "a ** 3 / 4",
     "(2 + xp.sin(a)) ** xp.cos(b)", "xp.hypot(a, 2 + xp.sin(b))", "xp.arctan2(a, 2 + xp.sin(b))",
     "xp.arccosh(2 + a * a)", "xp.clip(a, -0.7, 0.9)", "xp.where(a > 0.1, a, b)",
     "nn.softmax(a, 0)", "nn.log_softmax(a, -1)", "a - a.mean(0)", "a * b.sum() / 9",
     "a + xp.amax(b, 1)", "a - xp.amin(b, 0)", "xp.cumsum(a, 1)", "a + xp.prod(xp.sin(b), 0)",
-    "a / xp.linalg.norm(2 + xp.sin(b))", "a.T", "a.T.reshape(9)[[4, 0, 0, 8, 2, 7, 1, 1, 3]].reshape(3, 3)",
+    "a / xp.linalg.norm(2 + xp.sin(b))", "a.T",
+    "a.T.reshape(9)[[4, 0, 0, 8, 2, 7, 1, 1, 3]].reshape(3, 3)",
     "a[[2, 0, 2]]", "xp.flip(a, (0,))", "xp.roll(a, 1, 1)", "xp.concatenate([a[1:], b[:1]])",
     "xp.stack([a[0], b[:, 1], a[2]], 1)", "xp.broadcast_to(a[1], (3, 3))", "xp.tile(a[:1], (3, 1))",
     "xp.tril(a)", "xp.diag(xp.diagonal(a)) + b", "a + xp.trace(b)", "a @ b / 3", "a + b @ a[0] / 3",
@@ -66,7 +68,7 @@ class Program(NamedTuple):
 
 def programs(max_steps=6, ties=False):
     step = st.tuples(st.sampled_from(STEPS), st.integers(0, 2), st.integers(0, 7))
-    first, second = arrays((3, 3), ties=ties), arrays((3, 3), -1.5, 2.5, ties=ties)
+    first, second = arrays((3, 3), ties=ties), arrays((3, 3), -1.5, 2.5, ties=ties, stream=1)
     return st.builds(
         Program, st.tuples(first, second), st.lists(step, min_size=2, max_size=max_steps)
     )

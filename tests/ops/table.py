@@ -7,17 +7,20 @@
 The float64 arrays are the differentiable inputs; the others are labels, indices and masks.
 """
 
+import functools
+import gc
 import math
 import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import hypothesis
 import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import autograd_mini as am
-from autograd_mini.ops import elementwise, indexing
+from autograd_mini.ops import convolution, elementwise, indexing
 from autograd_mini.testing import arrays, axes, broadcastable, shapes
 from tests.ops import references
 
@@ -40,6 +43,25 @@ def row(name, cases, function, reference=None, **flags):
     ROWS[name] = Row(name, function, cases, reference or function, **flags)
 
 
+def all_ops():
+    """Every op that the package defines, wherever it is kept."""
+    return {item for item in gc.get_objects() if type(item) is am.Op and item.builtin}
+
+
+@functools.cache
+def examples(name):
+    """A few fixed cases of a row, for tests that are not driven by Hypothesis."""
+    cases = []
+
+    @hypothesis.settings(max_examples=4, derandomize=True, database=None)
+    @hypothesis.given(ROWS[name].cases)
+    def collect(case):
+        cases.append(case)
+
+    collect()
+    return cases
+
+
 def numpy_rows(names, cases, **flags):
     for name in names.split():
         row(name, cases, operator.attrgetter(name)(np), **flags)
@@ -47,7 +69,7 @@ def numpy_rows(names, cases, **flags):
 
 def given(*inputs, **settings):
     """Cases from a strategy for each input, or a shape, and a list of choices for each setting."""
-    inputs = [arrays(item) if isinstance(item, tuple) else item for item in inputs]
+    inputs = [arrays(x, stream=n) if isinstance(x, tuple) else x for n, x in enumerate(inputs)]
     settings = {k: st.sampled_from(v) if isinstance(v, list) else v for k, v in settings.items()}
     return st.tuples(st.tuples(*inputs), st.fixed_dictionaries(settings))
 
@@ -91,7 +113,7 @@ numpy_rows("tan arcsin arccos arctanh", given(arrays(low=-0.9, high=0.9)))
 numpy_rows("arccosh", given(arrays(low=1.1, high=4)))
 numpy_rows("add subtract multiply maximum minimum logaddexp", together())
 numpy_rows("divide power hypot arctan2 remainder floor_divide", together(low=0.5, high=2.5))
-numpy_rows("clip", together(3))
+numpy_rows("clip", given((3, 3), arrays((3,), -1.5, 0.5), arrays((3, 1), -0.5, 1.5, stream=1)))
 numpy_rows("round", given(arrays(), decimals=[0, 1]))
 numpy_rows("where", given(masks((2, 3)), (3,), (2, 1)))
 row("power of a number", given(arrays(), n=[0, 1, 2, 3]), lambda x, n: x**n)
@@ -115,7 +137,19 @@ numpy_rows("cumsum sort", along(lambda ndim: st.none() | one_axis(ndim)))
 numpy_rows("any all", REDUCED, **NO_GRAPH)
 numpy_rows("argmax argmin", along(lambda n: st.none() | one_axis(n), keepdims=BOTH), **NO_GRAPH)
 
+numpy_rows("ptp nansum nanmean", REDUCED)
+numpy_rows("cumprod median", along(lambda ndim: st.none() | one_axis(ndim)))
+numpy_rows("add.reduce multiply.reduce maximum.reduce minimum.reduce", along() | given((2, 3)))
+row("average", pairs([(2, 3), arrays((2, 3), 1, 2)], [(2, 3), arrays((2,), 1, 2)], axis=[0, -2]),
+    lambda x, weights, axis: np.average(x, axis, weights) + np.average(x))  # fmt: skip
+numpy_rows("trapezoid", pairs([(3, 2)], [(3, 2), (3,)], [(3, 2), (3, 2)], axis=[0]))
+numpy_rows("polyval", given((3,), arrays()))
+
 # Shapes
+numpy_rows("matrix_transpose", given(MATRICES))
+numpy_rows("append", given((2, 2), (1, 2), axis=[None, 0]))
+row("unstack", along(), lambda x, axis: np.stack(np.unstack(x, axis=axis)[::-1]))
+row("broadcast_arrays", together(), lambda a, b: np.stack(np.broadcast_arrays(a, b)))
 numpy_rows("ravel squeeze atleast_1d atleast_2d", ANY)
 numpy_rows("expand_dims", along())
 numpy_rows("flip", along(axes))
@@ -150,7 +184,7 @@ row("check_range", given(WHOLE), lambda i: indexing.check_range(i, size=10, what
 numpy_rows("take", given((2, 3), integers((2, 2), -2, 1), axis=[None, 0, -1]))
 numpy_rows("take_along_axis", given((2, 2), integers((2, 2), -2, 1), axis=[0, -1]))
 numpy_rows("repeat", given((2, 2), repeats=[1, 2], axis=[None, 0, -1]))
-numpy_rows("roll", given((2, 3), shift=[1, -2, 4], axis=[None, 0, -1]))
+numpy_rows("roll", given((2, 3), shift=[1, -2, (4, 1)], axis=[None, 0, -1, (0, 1)]))
 numpy_rows("diff", given((3, 3), n=[1, 2], axis=[0, -1]))
 for split, cuts in ((np.split, [2, [1, 3]]), (np.array_split, [3, [1]])):
     row(split.__name__, given((2, 4), cuts=cuts),
@@ -162,7 +196,8 @@ numpy_rows(
     | given((2, 2), pad_width=WIDTHS, mode=["edge", "reflect", "symmetric", "wrap"]),
 )
 numpy_rows("diagonal trace", given((2, 3, 2), offset=[0, 1, -1], axis1=[0, -1], axis2=[1]))
-numpy_rows("diag", pairs([(2,)], [(2, 3)], k=[0, 1, -1]))
+numpy_rows("diag", given((2,), k=[0, 1, -1]))
+row("diag of a matrix", given((2, 3), k=[0, 1, -1]), np.diag)
 numpy_rows("tril triu", pairs([(3, 3)], [(2, 2, 3)], k=[0, 1, -1]))
 
 # Linear algebra
@@ -174,16 +209,18 @@ numpy_rows("inner", pairs([(3,), (3,)], [(2, 3), (1, 3)], [(), (2,)]))
 numpy_rows("outer", pairs([(2,), (3,)], [(2, 2), ()]))
 numpy_rows("tensordot", given((2, 3, 2), (2, 3), axes=[1, ([1, 0], [1, 0]), ([-1, 1], [0, 1])]))
 EINSUMS = {
-    "ij,jk->ik": [(2, 3), (3, 2)], "ij,kj": [(2, 3), (2, 3)], "ii": [(3, 3)], "iij->ji": [(2, 2, 3)],
+    "ij,jk->ik": [(2, 3), (3, 2)], "ij,kj": [(2, 3), (2, 3)], "ii": [(3, 3)],
     "...i,...i->...": [(2, 1, 2), (3, 2)], "i,j,j->": [(2,), (3,), (3,)], ",i": [(), (2,)],
     "bij,bjk->kbi": [(2, 1, 2), (2, 2, 2)], "ij,ij->j": [(1, 3), (2, 3)],
+    "iij->ji": [(2, 2, 3)],
 }  # fmt: skip
 row(
     "einsum",
     st.one_of([given(*operands, spec=[spec]) for spec, operands in EINSUMS.items()]),
     lambda *operands, spec: np.einsum(spec, *operands),
 )
-numpy_rows("linalg.inv", given(REGULAR))
+numpy_rows("vdot cross subtract.outer", pairs([(3,), (3,)], [(2, 3), (2, 3)]))
+numpy_rows("linalg.inv linalg.det", given(REGULAR))
 numpy_rows("linalg.cholesky", given(DEFINITE, upper=BOTH))
 numpy_rows(
     "linalg.solve",
@@ -213,7 +250,8 @@ row("logsumexp", REDUCED, am.logsumexp, lambda x, **over: np.log(np.sum(np.exp(x
 REDUCTIONS = ["mean", "sum", "none"]
 TARGETS = [[(2, 3), integers((2,), 0, 2)], [(2, 3), arrays((2, 3), 0, 1)]]
 TARGETS += [[(3,), integers((), 0, 2)], [(2, 2, 3), integers((2, 3), 0, 1)]]
-row("nll_loss", pairs(*TARGETS, reduction=REDUCTIONS), am.nll_loss, references.nll_loss)
+for kind, targets in {"": TARGETS[:1] + TARGETS[2:], " of soft targets": TARGETS[1:2]}.items():
+    row(f"nll_loss{kind}", pairs(*targets, reduction=REDUCTIONS), am.nll_loss, references.nll_loss)
 row("cross_entropy", pairs(*TARGETS, reduction=REDUCTIONS, label_smoothing=[0, 0.1]),
     am.cross_entropy, references.cross_entropy)  # fmt: skip
 row("mse_loss", given((2, 2), (2, 2), reduction=REDUCTIONS), am.mse_loss,
@@ -232,4 +270,7 @@ row(
 )
 POOLS = given(IMAGES, kernel_size=[2, (3, 2)], stride=[None, *STRIDES], padding=[0, 1])
 row("max_pool2d", POOLS, am.max_pool2d, references.max_pool2d)
+LAYOUT = {"size": (2, 2), "stride": (1, 1), "dilation": (1, 1)}
+row("fold", given((1, 1, 1, 2, 2, 2)), lambda w: convolution.fold(w, shape=(1, 1, 2, 3), **LAYOUT),
+    lambda w: sum(np.pad(w[:, :, 0, n], [(0, 0)] * 3 + [(n, 1 - n)]) for n in (0, 1)))  # fmt: skip
 row("avg_pool2d", POOLS, am.avg_pool2d, references.avg_pool2d)

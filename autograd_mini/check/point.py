@@ -1,0 +1,151 @@
+"""A function at one point: what backward claims for it, and what finite differences measure."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autograd_mini.check.anomaly import backward_anomaly
+from autograd_mini.check.differences import SAFETY, Rounding, Slope, measure
+from autograd_mini.check.report import element
+from autograd_mini.check.sandbox import Sandbox, Witness, graph_of, holding
+from autograd_mini.core.backward import backpropagate
+from autograd_mini.core.context import Observer, current_observer, setting
+from autograd_mini.core.graph import Array, Node, describe_site
+from autograd_mini.core.tensor import Tensor, as_tensor, wrap
+
+SMALL = 64  # elements; up to this many are checked one by one
+SEED = -0.5  # not 1, which would pass a rule that ignores its incoming gradient
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A function of some float64 leaves. Its argument says whether the graph will be needed."""
+
+    call: Callable[[bool], dict[str, Tensor]]
+    variables: dict[str, Tensor]
+    sandbox: Sandbox
+    rtol: float
+
+    def values(self) -> Array:
+        with self.sandbox.entered():
+            outputs = self.call(False).values()
+        return np.concatenate([out._data.ravel() for out in outputs], dtype=np.float64)
+
+
+def joined(outputs: dict[str, Tensor]) -> Tensor:
+    """The outputs as one tensor in the graph."""
+    first, *rest = outputs.values()
+    return as_tensor(np.concatenate([first, *rest], axis=None)) if rest else first
+
+
+class Gauge(Observer):
+    """Watches a backward pass for the size of its terms, which sets the size of rounding."""
+
+    def __init__(self) -> None:
+        self.term, self.gradient = 0.0, 1.0
+        self.anomaly: str | None = None
+
+    def differentiated(self, node: Node, index: int, grad: Any, result: Any) -> None:
+        terms = np.abs(result * node.inputs[index]._data)
+        self.term = max(self.term, terms.max(initial=0, where=np.isfinite(terms)))
+        self.gradient = max(self.gradient, np.abs(grad).max(initial=0, where=np.isfinite(grad)))
+        if not self.anomaly and not np.isfinite(result).all():
+            self.anomaly = backward_anomaly(node, index, grad, result) or (
+                f"the rule for input {index} of {node.op.name} passed on a NaN or an infinity "
+                f"from the forward pass\n  built at {describe_site(node.site)}"
+            )
+
+
+class Claim(NamedTuple):
+    """What backward says of some weighted sums of the outputs: one row for each."""
+
+    weights: Array
+    jacobians: dict[str, Array]
+    rounding: Rounding
+    anomaly: str | None
+
+
+class Point:
+    """One call of a subject, with its graph. Outputs that are not finite are left out."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject, self.witness = subject, Witness(subject.sandbox)
+        self.random = np.random.default_rng(0)
+        with subject.sandbox.entered(self.witness):
+            self.outputs = subject.call(True)
+            self.root = joined(self.outputs)
+            self.computed, self.given = graph_of([self.root], subject.sandbox.start)
+            self.values = self.root._data.astype(np.float64).ravel()
+            self.finite = np.isfinite(self.values)
+            # The function may cast to float32 by itself.
+            self.eps = max(float(np.finfo(t.dtype).eps) for t in [self.root, *self.computed])
+            self.rtol = max(subject.rtol, SAFETY * self.eps)
+            size, inputs = self.values.size, sum(v.size for v in subject.variables.values())
+            self.by_output = size == 1 or (size <= SMALL and size * inputs <= 1_000_000)
+            self.claim = self.pull_back(np.eye(size) if self.by_output else self.mix(size)[None])
+
+    def mix(self, size: int) -> Array:
+        """Random weights, none of them close to zero."""
+        uniform = self.random.uniform(-1, 1, size)
+        return uniform + np.copysign(0.5, uniform)
+
+    def pull_back(self, weights: Array) -> Claim:
+        variables, weights = self.subject.variables, weights * self.finite
+        sources = [*variables.values(), *(t for t in self.given if t._node is not None)]
+        jacobians = {name: np.zeros((len(weights), v.size)) for name, v in variables.items()}
+        gauges = [Gauge() for _ in weights]
+        for row, gauge in enumerate(gauges):
+            seed = (SEED * weights[row]).astype(self.root.dtype).reshape(self.root.shape)
+            with setting(current_observer, gauge):
+                found = backpropagate(self.root, wrap(seed), sources=sources)
+            for name, variable in variables.items():
+                if id(variable) in found:
+                    jacobians[name][row] = np.ravel(found[id(variable)][1]) / SEED
+        size = np.abs(weights) @ np.where(self.finite, np.abs(self.values), 0)
+        usual = self.eps * (size + [gauge.term / abs(SEED) for gauge in gauges])
+        unseen = usual + self.eps * np.array([gauge.gradient for gauge in gauges])
+        anomaly = next((gauge.anomaly for gauge in gauges if gauge.anomaly), None)
+        return Claim(weights, jacobians, Rounding(usual, unseen), anomaly)
+
+    def one_output(self, index: int) -> Claim:
+        return self.pull_back(np.eye(1, self.values.size, index))
+
+    def units(self, name: str) -> Array:
+        """The length of a step for each element: its own size, and 0 if it must not move."""
+        x = self.subject.variables[name]._data.ravel()
+        usable = np.isfinite(x) & np.isfinite(self.claim.jacobians[name]).all(axis=0)
+        return np.where(usable, np.where(np.abs(x) > 1e-290, np.abs(x), 1), 0)
+
+    def change(self, name: str, step: Array) -> Array:
+        """How far each output moves when one variable takes a step."""
+        variable = self.subject.variables[name]
+        try:
+            with holding({variable: variable._data + step.reshape(variable.shape)}):
+                return np.where(self.finite, self.subject.values() - self.values, 0)
+        except (ValueError, ArithmeticError, IndexError):  # the step left the function's domain
+            return np.full_like(self.values, np.nan)
+
+    def probe(
+        self, name: str, direction: Array, claim: Claim, how: Callable[..., Slope] = measure
+    ) -> tuple[Array, Array, Slope]:
+        """The claimed slopes along `direction`, their scale, and the measured ones."""
+
+        def change(length: float) -> Array:
+            moved = self.change(name, length * direction)
+            return moved if self.by_output and claim is self.claim else claim.weights @ moved
+
+        terms = np.where(direction != 0, claim.jacobians[name] * direction, 0)
+        claimed, scale = terms.sum(axis=1), np.abs(terms).max(axis=1, initial=0)
+        slope = how(change, claimed, self.rtol * scale, claim.rounding)
+        return claimed, np.maximum(scale, np.abs(slope.value)), slope
+
+    def output_name(self, index: int) -> str:
+        for name, out in self.outputs.items():
+            if index < out.size:
+                return element(name, out.shape, index)
+            index -= out.size
+        raise IndexError(index)

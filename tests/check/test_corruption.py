@@ -1,0 +1,71 @@
+"""Corrupt each derivative rule in turn: gradcheck must catch it and name it."""
+
+import functools
+
+import numpy as np
+import pytest
+
+import autograd_mini as am
+from autograd_mini.check.sandbox import graph_of
+from autograd_mini.ops.elementwise import flat
+from tests.ops.table import ROWS, all_ops, examples
+
+RULES = sorted(
+    (
+        (op, index)
+        for op in all_ops()
+        for index, rule in enumerate(op.rules)
+        if rule not in (None, flat)
+    ),
+    key=lambda pair: (pair[0].name, pair[0].forward.__name__, pair[1]),
+)
+
+
+@functools.cache
+def uses():
+    """For each rule, a call from the table in which it gives some gradient."""
+    found = {}
+    for row in ROWS.values():
+        for arrays, options in examples(row.name) if row.differentiable else ():
+            inputs = [am.Tensor(x, requires_grad=x.dtype.kind == "f") for x in arrays]
+            for tensor in graph_of([row.function(*inputs, **options)], 0)[0]:
+                node = tensor._node
+                for index, source in enumerate(node.inputs):
+                    needed = (node.op, index) not in found and getattr(source, "requires_grad", 0)
+                    if needed and gives_gradient(node, index):
+                        found[node.op, index] = node
+    return found
+
+
+def gives_gradient(node, index):
+    rule = node.op.rule(index)
+    grad = np.random.default_rng(0).uniform(1, 2, node.out.shape).astype(node.out.dtype)
+    return rule and np.any(np.abs(rule(grad, node.out, *node.values, **node.params)) > 1e-3)
+
+
+@pytest.mark.parametrize("factor", [-1, 1.01])
+@pytest.mark.parametrize(("op", "index"), RULES, ids=[f"{op.name}-{i}" for op, i in RULES])
+def test_a_corrupt_rule_is_caught_and_named(op, index, factor, monkeypatch):
+    node = uses()[op, index]
+
+    def program(x):
+        inputs = [am.Tensor(v) if isinstance(v, np.ndarray) else v for v in node.values]
+        inputs[index] = x
+        return op(*inputs, **node.params)
+
+    am.gradcheck(program, am.Tensor(node.values[index], True))
+    rules, honest = list(op.rules), op.rules[index]
+    rules[index] = lambda *args, **params: factor * honest(*args, **params)
+    monkeypatch.setattr(op, "rules", tuple(rules))
+    with pytest.raises(
+        am.GradcheckError, match=f"^the rule for input {index} of {op.name} is wrong"
+    ):
+        am.gradcheck(program, am.Tensor(node.values[index], True))
+
+
+def test_a_corrupt_rule_that_only_second_derivatives_use_is_named(monkeypatch):
+    cos = next(op for op in all_ops() if op.name == "cos")
+    monkeypatch.setattr(cos, "rules", (lambda g, out, x: g * np.sin(x),))
+    am.gradcheck(np.sin, [0.3, 1.1])
+    with pytest.raises(am.GradcheckError, match="at order 2, the rule for input 0 of cos"):
+        am.gradcheck(np.sin, [0.3, 1.1], order=2)
