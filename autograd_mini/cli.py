@@ -1,6 +1,8 @@
 """The `autograd-mini` command."""
 
+import atexit
 import csv
+import gc
 import importlib.util
 import io
 import sys
@@ -38,7 +40,7 @@ LabelColumn = Annotated[
 
 @app.command()
 def demo(out: Out = None) -> None:
-    """Train on a shipped sample, check the gradients, and draw the graph."""
+    """Train on a shipped sample, check the gradients, and draw."""
     from autograd_mini.training.demo import demo
 
     if mpi.size() > 1:
@@ -59,7 +61,9 @@ def models() -> None:
 def train(
     model: Model,
     data: Data = None,
-    test_data: Data = None,
+    test_data: Annotated[
+        Path | None, Option(metavar="PATH", help="Test data that lies apart from --data.")
+    ] = None,
     label_column: LabelColumn = None,
     class_names: Annotated[str | None, Option(help="Names in order, with commas between.")] = None,
     out: Out = None,
@@ -120,7 +124,7 @@ def _names(listed: str) -> list[str]:
 
 @app.command()
 def evaluate(run: RunFolder, data: Data = None, label_column: LabelColumn = None) -> None:
-    """Print a run's accuracy by class and overall, on its test data or on --data."""
+    """Print a run's accuracy by class. Without --data, on its own test data."""
     opened = training.open_run(run)
     console.show_evaluation(opened.evaluate(data, label_column), opened.record.data.class_names)
 
@@ -134,7 +138,7 @@ def predict(
     ] = None,
     label_column: LabelColumn = None,
 ) -> None:
-    """Classify images, and write CSV: file, image, class, name, probability."""
+    """Classify images. The CSV has file, image, class, name and probability."""
     opened, text = training.open_run(run), io.StringIO()
     names = [spreadsheet_text(name) for name in opened.record.data.class_names]
     table = csv.writer(text, lineterminator="\n")
@@ -162,7 +166,7 @@ def draw(
     data: Data = None,
     label_column: LabelColumn = None,
 ) -> None:
-    """Draw a model's loss graph, with the gradients of its first step."""
+    """Draw an untrained model's loss graph, with its gradients."""
     recipe, network, dataset = _untrained(model, data, label_column)
     metrics.draw_loss(recipe, network, dataset.train, depth).save(output)
     say(f"Drew {output}")
@@ -190,7 +194,9 @@ def _untrained(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. What a user can mend ends in one line, and only a bug in a traceback."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        atexit.register(gc.freeze)  # spares the exit a tenth of a second of collecting garbage
     try:
         status = app(arguments or ["--help"], prog_name="autograd-mini", standalone_mode=False)
     except Exception as error:

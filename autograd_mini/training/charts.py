@@ -24,7 +24,6 @@ def curves(record: Record, layer_names: dict[str, str], format: str) -> bytes:
     """Loss, accuracy and the layers' gradient norms by epoch, side by side."""
     import matplotlib
     from matplotlib.figure import Figure
-    from matplotlib.ticker import PercentFormatter
 
     splits = ["train", "test", *["validation"] * bool(record.settings.validation)]
     loss, accuracy = (
@@ -55,7 +54,7 @@ def curves(record: Record, layer_names: dict[str, str], format: str) -> bytes:
         left, middle, right = (figure.add_axes((0.05 + i / 3, 0.14, 0.27, 0.76)) for i in range(3))
         _plot(left, "Loss", loss, first=1)
         _plot(middle, "Accuracy", accuracy, first=1, rising=True)
-        middle.yaxis.set_major_formatter(PercentFormatter(1))
+        middle.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
         _plot(right, "Gradient norm of each layer", norms, first=0)
         if record.settings.validation:
             middle.axvline(record.kept_epoch, color="#888888", linestyle=":")

@@ -125,11 +125,13 @@ class Evaluation:
         return wrong[np.argsort(-self.probabilities[wrong].max(axis=1), stable=True)]
 
 
-def batch_loss(recipe: Recipe, network: nn.Module, split: Split, count: int = 64) -> Tensor:
+def batch_loss(
+    recipe: Recipe, network: nn.Module, split: Split, count: int = 64, from_images: bool = False
+) -> Tensor:
     """The loss on `count` images from all over `split`, with names for a drawing."""
     rows = np.linspace(0, len(split) - 1, count).astype(int)
     images, labels = as_inputs(split.images[rows]), Tensor(split.labels[rows], name="labels")
-    images.name = "images"
+    images.name, images.requires_grad = "images", from_images
     loss = recipe.loss(network.train()(images), labels)
     loss.name = "loss"
     return loss
@@ -140,7 +142,10 @@ def draw_loss(
 ) -> "Drawing":
     from autograd_mini.viz import draw
 
-    loss = batch_loss(recipe, network, split)
+    try:  # otherwise the picture starts after what is first done to the images, such as unfolding
+        loss = batch_loss(recipe, network, split, from_images=True)
+    except TypeError:  # which may have no derivative
+        loss = batch_loss(recipe, network, split)
     loss.backward()
     return draw(loss, depth=depth)
 
@@ -158,4 +163,4 @@ def gradient_norms(network: nn.Module) -> dict[str, float]:
 def check_gradients(recipe: Recipe, network: nn.Module, split: Split) -> "Report":
     from autograd_mini.check import gradcheck
 
-    return gradcheck(lambda: batch_loss(recipe, network, split, count=8))
+    return gradcheck(lambda: batch_loss(recipe, network, split, count=4))

@@ -168,15 +168,15 @@ def _recipe(run: Run) -> str:
     optimizer = recipe.optimizer([nn.Parameter(0.0)])
     public = {key: value for key, value in vars(optimizer).items() if not key.startswith("_")}
     options = [f"{key}={value}" for key, value in public.items() if key != "parameters" and value]
-    schedule = recipe.schedule and type(recipe.schedule(recipe.optimizer([nn.Parameter(0.0)]), 100))
-    rate = settings.lr or (None if schedule else optimizer.lr)
+    schedule = recipe.schedule(optimizer, 100) if recipe.schedule else None
+    rate = settings.lr or (max(map(schedule.rate, range(100))) if schedule else optimizer.lr)
     shape = " × ".join(map(str, record.data.image_shape))
     facts = {
         "Data": f"{record.data.train_images:,} + {record.data.test_images:,} images of {shape}",
         "Validation": settings.validation and f"{settings.validation:.0%} of the training images",
         "Optimizer": f"{type(optimizer).__name__}({', '.join(options)})",
-        "Learning rate": rate and f"{rate:g}" + " at its peak" * bool(schedule),
-        "Schedule": schedule and schedule.__name__,
+        "Learning rate": f"{rate:g}" + " at its peak" * bool(schedule),
+        "Schedule": schedule and type(schedule).__name__,
         "Augmentation": recipe.augment and repr(recipe.augment),
         "Batch size": settings.batch_size,
         "Epochs": f"{len(record.epochs)} of {settings.epochs}",
