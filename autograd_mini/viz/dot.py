@@ -47,7 +47,10 @@ class Picture:
         font = {"fontname": FONTS, "fontsize": "11"}
         # An opaque background keeps the picture legible on a dark page.
         page = {"rankdir": self.direction, "bgcolor": "white", "pad": "0.15"}
-        gaps = {"nodesep": "0.32", "ranksep": "0.6" if self.length <= WIDEST // 2 else "0.3"}
+        gaps = {
+            "nodesep": "0.32" if self.direction == "LR" else "0.45",
+            "ranksep": "0.6" if self.length <= WIDEST // 2 else "0.3",
+        }
         dot = graphviz.Digraph(
             "computation",
             graph_attr=font | page | gaps | {"label": self.legend()},
@@ -95,9 +98,11 @@ class Picture:
             clusters[calls[:-1]].subgraph(clusters[calls])
 
     def cluster(self, calls: tuple[Call, ...], index: int) -> Any:
-        frame = {"style": "filled,rounded", "color": "#c9d1d9", "margin": "8"}
+        narrow = self.direction == "TB"  # where arrows come in from above, past the caption
+        frame = {"style": "filled,rounded", "color": "#c9d1d9"}
+        frame["margin"] = "30" if narrow and len(calls) == 1 else "8"
         frame["fillcolor"] = "#f9fafb" if len(calls) % 2 else "#eef1f4"
-        caption = {"label": call_label(calls[-1]), "labelloc": "t", "labeljust": "l"}
+        caption = {"label": call_label(calls[-1], narrow=narrow), "labelloc": "t", "labeljust": "l"}
         return graphviz.Digraph(f"cluster_{index}", graph_attr=frame | caption)
 
     def add_vertex(self, dot: Any, vertex: Vertex) -> None:
@@ -108,8 +113,6 @@ class Picture:
             look |= {"color": ALARM, "fillcolor": LOOKS[BROKEN].fillcolor, "penwidth": "3"}
         if vertex.role in ("fold", "module"):
             look["margin"] = "0.12,0.09"
-        if not vertex.is_leaf:
-            look["group"] = "ops"  # keeps a chain of ops straight
         label = vertex_label(vertex, self.scale, flat=self.direction == "TB")
         dot.node(self.ids[vertex], label, id=self.ids[vertex], **look)
 
@@ -159,6 +162,9 @@ class Picture:
             look["class"] = f"{way} to-{ends[1]}"  # for the page's script
             if (way == "backward") != turned:
                 look.setdefault("dir", "back")
+            # Keeps a chain of ops straight. So would `group`, but it breaks dot's clusters.
+            if not edge.source.is_leaf and self.level[target] == self.level[edge.source] + 1:
+                look["weight"] = "40"
             if target is anchor:
                 look["minlen"] = "0"
             if mark and way == "forward":  # a label would part a leaf from the op beside it

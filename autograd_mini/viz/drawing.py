@@ -10,7 +10,7 @@ import numpy as np
 
 from autograd_mini.core.tensor import Tensor
 from autograd_mini.viz.dot import Picture
-from autograd_mini.viz.fold import fold
+from autograd_mini.viz.fold import counted, fold
 from autograd_mini.viz.page import page
 from autograd_mini.viz.render import render
 from autograd_mini.viz.trace import Graph, trace
@@ -77,4 +77,4 @@ class Drawing:
         return self.svg()
 
     def __repr__(self) -> str:
-        return f"<Drawing of {len(self._graph)} nodes; use .save(path) to see it>"
+        return f"<Drawing of {counted(len(self._graph), 'node')}; use .save(path) to see it>"

@@ -24,14 +24,21 @@ BARS = 24
 def fold(graph: Graph, depth: int | None, max_nodes: int) -> Graph:
     """Fold modules at `depth`, or as few as will do, then repetitions, then the middle."""
     deepest = max(len(vertex.calls) for vertex in graph)
-    depths = [deepest, *range(min(deepest - 1, DEEPEST_TRIED), 0, -1)]
-    for tried in depths if depth is None else [depth]:
-        folded = fold_modules(graph, tried)
-        if len(folded) > max_nodes:
-            folded = fold_leaves(fold_repeats(folded))
-        if len(folded) <= max_nodes:
-            return folded
+    shallower = range(min(deepest - 1, DEEPEST_TRIED), 0, -1)
+    folded = fold_at(graph, deepest if depth is None else depth, max_nodes)
+    for tried in shallower if depth is None else ():
+        # A try takes time, and cannot help where far too much lies outside those modules.
+        outside = sum(len(vertex.calls) <= tried for vertex in folded)
+        if len(folded) > max_nodes and outside < 20 * max_nodes:
+            folded = fold_at(graph, tried, max_nodes)
+    if len(folded) <= max_nodes:
+        return folded
     return fold_leaves(fold_middle(folded, max_nodes))
+
+
+def fold_at(graph: Graph, depth: int, max_nodes: int) -> Graph:
+    folded = fold_modules(graph, depth)
+    return folded if len(folded) <= max_nodes else fold_leaves(fold_repeats(folded))
 
 
 def counted(count: int, noun: str) -> str:

@@ -162,10 +162,11 @@ def vertex_label(vertex: Vertex, scale: Scale, *, flat: bool) -> str:
     return f"<{column(words + figures, 0)}>"
 
 
-def call_label(call: Call) -> str:
-    title = text(f"{call.name}: {call.kind}" if call.name else call.kind, 12, MUTED, bold=True)
-    size = text(f"  {counted(call.parameters, 'parameter')}", 11, MUTED)
-    return f"<{table([[cell(title), cell(size)] if call.parameters else [cell(title)]])}>"
+def call_label(call: Call, *, narrow: bool) -> str:
+    parts = [text(f"{call.title}  ", 12, MUTED, bold=True)]
+    parts += [text(counted(call.parameters, "parameter"), 11, MUTED)] if call.parameters else []
+    cells = [cell(part, align="LEFT") for part in parts]
+    return f"<{table([[one] for one in cells] if narrow else [cells])}>"
 
 
 def legend(roles: Iterable[str], scale: Scale | None, remarks: list[str]) -> str:

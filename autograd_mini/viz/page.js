@@ -22,7 +22,7 @@ function heatmap(panel, title, { cells, columns, caption }) {
   const grid = add(panel, "div");
   grid.className = "heatmap";
   const roomy = columns <= 6 && values.length <= 12 * columns;
-  grid.style.gridTemplateColumns = `repeat(${columns}, minmax(0, ${roomy ? 70 : 20}px))`;
+  grid.style.gridTemplateColumns = `repeat(${columns}, minmax(0, ${roomy ? 70 : 16}px))`;
   for (const value of values) {
     const cell = add(grid, "div", roomy ? short(value) : "");
     const finite = Number.isFinite(value);
@@ -39,8 +39,7 @@ function choose(node) {
   const panel = one("aside");
   panel.replaceChildren();
   add(panel, "h2", node.title);
-  add(panel, "p", node.role);
-  for (const [key, fact] of Object.entries(node.facts)) add(panel, "p", `${key}: ${fact}`);
+  add(panel, "p", [node.role, ...node.facts].join(" · "));
   if (node.value) heatmap(panel, "Value", node.value);
   if (node.grad) heatmap(panel, "Gradient", node.grad);
   const section = (title, text) => text && add(panel, "h3", title) && add(panel, "pre", text);

@@ -40,17 +40,12 @@ def page(graph: Graph, svg: str) -> str:
 
 def details(vertex: Vertex) -> dict[str, Any]:
     node, single = vertex.node, vertex.role == "module" or not vertex.members
-    facts = {"holds": ", ".join(vertex.notes)}
-    if single:
-        facts = {
-            "shape": shape_text(vertex.value.shape),
-            "dtype": str(dtype_of(vertex.value)),
-        } | facts
-    if vertex.calls:
-        facts["module"] = f"{vertex.calls[-1].name} {vertex.calls[-1].kind}".strip()
+    facts = [shape_text(vertex.value.shape), str(dtype_of(vertex.value))] if single else []
+    facts += vertex.notes
     if node:
-        settings = (f"{key}={reprlib.repr(value)}" for key, value in node.params.items())
-        facts["settings"] = ", ".join(settings)
+        facts += [f"{key}={reprlib.repr(value)}" for key, value in node.params.items()]
+    if vertex.calls:
+        facts.append(f"in {vertex.calls[-1].title}")
     members = [summary(member) for member in vertex.members[:LISTED]]
     if len(vertex.members) > LISTED:
         members.append(f"and {len(vertex.members) - LISTED:,} more")
@@ -58,7 +53,7 @@ def details(vertex: Vertex) -> dict[str, Any]:
         "title": printable(heading(vertex)),
         "leaf": vertex.is_leaf,
         "differentiated": vertex.size is not None,
-        "facts": {key: printable(fact) for key, fact in facts.items() if fact},
+        "facts": list(map(printable, facts)),
         "value": heatmap(vertex.value) if single else None,
         "grad": heatmap(vertex.grad) if single and vertex.grad is not None else None,
         "rules": rules_of(node.op) if node else [],

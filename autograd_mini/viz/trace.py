@@ -25,6 +25,10 @@ class Call:
     name: str  # dotted, from the outermost module
     parameters: int
 
+    @property
+    def title(self) -> str:
+        return f"{self.name}: {self.kind}" if self.name else self.kind
+
 
 @dataclass(eq=False, slots=True)
 class Vertex:

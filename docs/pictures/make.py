@@ -46,13 +46,13 @@ def cnn():
         nn.Conv2d(1, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.MaxPool2d(2),
         nn.Flatten(), nn.Dropout(0.25), nn.Linear(8 * 13 * 13, 10), nn.LogSoftmax(),
     )  # fmt: skip
-    return am.draw(loss_of(model, 1, 28, 28, from_images=True))
+    return am.draw(loss_of(model, 1, 28, 28, from_images=True), direction="TB")
 
 
 def vanishing():
     hidden = [layer for _ in range(20) for layer in (nn.Linear(64, 64), nn.Sigmoid())]
     model = nn.Sequential(*hidden, nn.Linear(64, 10), nn.LogSoftmax())
-    return am.draw(loss_of(model, 64), depth=1)
+    return am.draw(loss_of(model, 64))
 
 
 def rnn():

@@ -118,3 +118,9 @@ def test_any_graph_folds_to_size_in_order_and_accounts_for_every_node(seed, step
     assert len(texts(drawing)) == len(folded)
     said = re.findall(r"([\d,]+) nodes folded", drawing.source)
     assert said == ([f"{len(whole):,}"] if len(folded) < len(whole) else [])
+
+
+@pytest.mark.parametrize(("seed", "steps", "depth"), [(68, 19, None), (223, 24, 1)])
+def test_graphviz_lays_out_tangled_clusters_without_complaint(seed, steps, depth, capfd):
+    am.draw(tangle(seed, steps), depth=depth, max_nodes=60).svg()
+    assert capfd.readouterr().err == ""
