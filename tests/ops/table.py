@@ -8,9 +8,9 @@ The float64 arrays are the differentiable inputs; the others are labels, indices
 """
 
 import functools
-import gc
 import math
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import autograd_mini as am
+from autograd_mini.core.dispatch import REGISTRY
 from autograd_mini.ops import convolution, elementwise, indexing
 from autograd_mini.testing import arrays, axes, broadcastable, shapes
 from tests.ops import references
@@ -44,8 +45,10 @@ def row(name, cases, function, reference=None, **flags):
 
 
 def all_ops():
-    """Every op that the package defines, wherever it is kept."""
-    return {item for item in gc.get_objects() if type(item) is am.Op and item.builtin}
+    """Every op that `import autograd_mini` defines."""
+    layers = ("autograd_mini.ops.", "autograd_mini.nn.", "autograd_mini.optim.")
+    tables = [vars(module) for name, module in sys.modules.items() if name.startswith(layers)]
+    return {op for table in [REGISTRY, *tables] for op in table.values() if type(op) is am.Op}
 
 
 @functools.cache
