@@ -24,6 +24,7 @@ class Rounding(NamedTuple):
 
     usual: Array
     unseen: Array  # and how much an output that does not move at all may be hiding
+    wild: Array  # and what it cannot explain
 
 
 class Slope(NamedTuple):
@@ -61,6 +62,9 @@ def climb(
         scatter = np.where(moves.any(axis=0), scatter, rounding.unseen)
         floor = rounding.usual + np.spacing(np.abs(moves).max(axis=0))
         error = SAFETY * (np.fmax(scatter, earlier_scatter) + floor) / step
+        # Wild scatter around no trend says nothing: the function may swing within one step.
+        swings = (scatter > rounding.wild) & (error > np.abs(estimate)) & moves.any(axis=0)
+        error = np.where(swings, np.maximum(error, 2 * np.abs(claimed)), error)
         error = np.where(np.abs(estimate - claimed) < slack, 0, error)
         better = (error < doubt) & ((np.abs(estimate - value) <= doubt) | (error == 0))
         value, doubt = np.where(better, estimate, value), np.where(better, error, doubt)

@@ -108,8 +108,9 @@ class Point:
         size = np.abs(weights) @ np.where(self.finite, np.abs(self.values), 0)
         usual = self.eps * (size + [gauge.term / abs(SEED) for gauge in gauges])
         unseen = usual + self.eps * np.array([gauge.gradient for gauge in gauges])
+        wild = np.sqrt(self.eps) * np.maximum(size, 1)
         anomaly = next((gauge.anomaly for gauge in gauges if gauge.anomaly), None)
-        return Claim(weights, jacobians, Rounding(usual, unseen), anomaly)
+        return Claim(weights, jacobians, Rounding(usual, unseen, wild), anomaly)
 
     def one_output(self, index: int) -> Claim:
         return self.pull_back(np.eye(1, self.values.size, index))

@@ -69,9 +69,12 @@ class Tensor:
             if not requires_grad:
                 data._refuse_to_leave_graph("Tensor(tensor)")
             source = data.detach().astype(dtype or data.dtype, copy=False)
+        elif isinstance(data, np.ndarray) and hasattr(data, "mask"):
+            raise TypeError("a tensor cannot hold a masked array's mask; use .filled(value)")
         self._data = np.array(data, dtype=dtype) if source is None else source._data
         if self._data.dtype.kind not in "fiub":
-            raise TypeError(f"a tensor holds real numbers or booleans, not {self._data.dtype}")
+            given = f"{type(data).__name__} of dtype {self._data.dtype}"
+            raise TypeError(f"a tensor holds real numbers or booleans, not a {given}")
         self._grad = self._node = None
         self._name = name
         self.requires_grad = requires_grad
@@ -230,6 +233,9 @@ class Tensor:
 
     def __int__(self) -> int:
         return int(self._escape("int()").item())
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self.item(), digits)
 
     def __index__(self) -> int:
         return operator.index(self._escape("use as a Python index"))

@@ -89,7 +89,9 @@ def axes_taken(part: Any) -> int:
 def getitem(x: Any, key: Any) -> Any:
     """NumPy's indexing: the slices first, then one gather on the axes that arrays index."""
     parts = [as_index(part) for part in (key if isinstance(key, tuple) else (key,))]
-    if not any(part is Ellipsis for part in parts):
+    if (dots := sum(part is Ellipsis for part in parts)) > 1:
+        raise IndexError("an index can only have a single ellipsis ('...')")
+    if not dots:
         parts.append(Ellipsis)  # so that one element comes out as a view too
     if all(map(is_basic, parts)):
         return slice_(x, key=tuple(parts))
@@ -202,6 +204,8 @@ splitter(np.array_split)
 
 @implements(np.pad)
 def pad(x: Any, pad_width: Any, mode: str = "constant", constant_values: Any = 0) -> Any:
+    if np.asarray(pad_width).dtype.kind not in "iu":
+        raise TypeError(f"np.pad on a tensor takes integers or pairs of them, not {pad_width!r}")
     widths: Sequence[Sequence[int]] = np.broadcast_to(pad_width, (x.ndim, 2)).tolist()
     if min(itertools.chain(*widths), default=0) < 0:
         raise ValueError(f"np.pad got a negative width in {pad_width}")

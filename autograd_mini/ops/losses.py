@@ -11,10 +11,14 @@ from autograd_mini.ops.elementwise import chain
 from autograd_mini.ops.indexing import check_range
 
 
-def reduce(losses: Any, reduction: str) -> Any:
+def known(reduction: str) -> str:
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}")
-    if reduction == "mean" and losses.size == 0:
+    return reduction
+
+
+def reduce(losses: Any, reduction: str) -> Any:
+    if known(reduction) == "mean" and losses.size == 0:
         raise ValueError("an empty batch has no mean loss")
     if reduction == "none":
         return losses
@@ -91,9 +95,9 @@ def nll_loss(log_probs: Any, target: Any, reduction: str = "mean") -> Tensor:
     """Negative log-likelihood of class indices, or of one-hot or soft targets."""
     log_probs, target = as_float(log_probs), as_tensor(target)
     if has_labels("nll_loss", log_probs, target):
-        return as_tensor(nll_op(log_probs, target, reduction=reduction))
+        return as_tensor(nll_op(log_probs, target, reduction=known(reduction)))
     target = target.astype(log_probs.dtype, copy=False)
-    return as_tensor(soft_nll_op(log_probs, target, reduction=reduction))
+    return as_tensor(soft_nll_op(log_probs, target, reduction=known(reduction)))
 
 
 def cross_entropy(

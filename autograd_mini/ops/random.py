@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from autograd_mini.core.tensor import Tensor, wrap
+from autograd_mini.ops.shapes import as_shape
 
 # The whole state of `rand`, as a checkpoint stores it: a count of draws, and a key.
 state = wrap(np.frombuffer(os.urandom(8), np.uint32).copy())
@@ -37,8 +38,9 @@ def scramble(bits: Any) -> Any:
     return bits ^ (bits >> 16)
 
 
-def rand(*shape: int) -> Tensor:
+def rand(*size: Any) -> Tensor:
     """Fresh float32 numbers, uniform on [0, 1). Unlike `np.random`, this compiles."""
+    shape = as_shape(size[0] if len(size) == 1 else size)
     draw, key = scramble(state[0]), state[1]
     state.assign(state + np.array([1, 0], np.uint32))
     positions = np.arange(math.prod(shape), dtype=np.uint32).reshape(shape)

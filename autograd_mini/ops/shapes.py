@@ -123,6 +123,8 @@ def _concatenate(parts: Any, axis: int | None = 0, *, dtype: Any = None) -> Any:
 
 @implements(np.stack)
 def _stack(parts: Any, axis: int = 0, *, dtype: Any = None) -> Any:
+    if len(shapes := dict.fromkeys(map(np.shape, parts))) > 1:
+        raise ValueError(f"stack cannot take shapes {' and '.join(map(str, shapes))}")
     return _concatenate([np.expand_dims(part, axis) for part in parts], axis, dtype=dtype)
 
 
@@ -171,6 +173,6 @@ for about_form in (
     answer_without_gradient(about_form, hollow)
 for about_order in (
     *(np.nonzero, np.argsort, np.argwhere, np.flatnonzero, np.searchsorted, np.count_nonzero),
-    *(np.allclose, np.isclose, np.array_equal),
+    *(np.isin, np.allclose, np.isclose, np.array_equal),
 ):
     answer_without_gradient(about_order, plain)

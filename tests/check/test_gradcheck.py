@@ -56,6 +56,7 @@ def test_no_false_alarm_at_ties(f, x):
         lambda x: 1e12 + np.sin(x).sum(),
         lambda x: (x + 1e13) - 1e13,
         lambda x: np.sin(1e6 * x),
+        lambda x: np.sin(1e20 * x),
         lambda x: np.tanh(1e-9 * x) + 1,
         lambda x: np.exp(30 * x).sum(),
         lambda x: am.sigmoid(40 * x),

@@ -144,6 +144,15 @@ def test_labels_must_be_integers_of_the_right_shape():
         am.cross_entropy(np.zeros((2, 3)), [[0], [1]])
 
 
+def test_an_unknown_reduction():
+    with pytest.raises(ValueError, match=r"^reduction must be .* not 'avg'"):
+        am.cross_entropy(np.zeros((2, 3)), [0, 1], "avg")
+
+
+def test_rand_takes_sizes_or_a_shape():
+    assert am.rand(2, 3).shape == am.rand((2, 3)).shape == (2, 3)
+
+
 def test_dropout_is_seeded_fresh_and_keeps_the_mean():
     x = am.Tensor(np.ones(20_000, np.float32), True)
     am.manual_seed(0)

@@ -61,7 +61,7 @@ def test_values_and_gradients_match_numpy(shape_and_key, as_tensors):
 @pytest.mark.parametrize(
     "key",
     [2, (0, 0, 0), [0, 2], [0.5], 1.0, "a", [True], (..., ...), ([0, 1], [0, 1, 2]), ([0], 0, 0),
-     np.ones((3, 2), bool)],
+     np.ones((3, 2), bool), (0, ..., ..., [0])],
     ids=repr,
 )  # fmt: skip
 def test_a_bad_key_is_an_index_error(key):

@@ -65,6 +65,7 @@ def test_a_mean_of_float16_does_not_overflow():
     np.ones_like(x, dtype=int); np.empty_like(x).shape; np.iscomplexobj(x); np.isrealobj(x)
     np.nonzero(x); np.argsort(x); np.argwhere(x); np.flatnonzero(x); np.count_nonzero(x)
     np.searchsorted([1, 2], x); np.allclose(x, X); np.isclose(x, 1); np.array_equal(x, X)
+    np.isin(x, X[0]); round(x[0, 0], 2)
     """.strip().replace("\n    ", "; ").split("; "),
 )  # fmt: skip
 def test_questions_about_a_tensor_get_numpy_answers(code):
@@ -110,6 +111,8 @@ def test_what_is_unsupported_is_named_and_works_without_a_gradient(code, name):
         ("np.einsum(x, [0, 1])", "einsum"),
         ("np.add.at(x, 0, 1)", "add.at"),
         ("x * 1j", "complex"),
+        ("x * np.ma.masked_less([1.0, 2.0, 3.0], 2)", "masked array"),
+        ("np.pad(x, 1.5)", "np.pad"),
         ("total = np.zeros(3); total += x[0]", r"array \+= tensor"),
         ("np.zeros((2, 3))[:] = x", "np.asarray"),
         ("np.full(3, x[0, 0])", "np.asarray"),
@@ -128,7 +131,8 @@ def test_an_element_of_an_array_cannot_swallow_a_gradient():
 @pytest.mark.parametrize(
     ("f", "name"),
     [(np.add, "add"), (np.matmul, "matmul"), (np.dot, "matmul"), (np.maximum, "maximum"),
-     (lambda a, b: np.concatenate([a, b]), "concatenate")],
+     (lambda a, b: np.concatenate([a, b]), "concatenate"),
+     (lambda a, b: np.stack([a, b]), "stack")],
 )  # fmt: skip
 def test_a_shape_mismatch_names_the_op_and_both_shapes(f, name):
     with pytest.raises(ValueError, match=rf"{name} .*\(2, 3\) and \(4, 5\)"):
