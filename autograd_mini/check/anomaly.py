@@ -29,10 +29,10 @@ def anomaly(op: Op, result: Any, sources: Sequence[Any]) -> str | None:
 
     An infinity going in, such as a mask, accounts for one coming out, but not for a NaN.
     """
-    result = getattr(result, "_data", result)
+    result = getattr(result, "_array", result)
     if result.dtype.kind != "f" or np.isfinite(result).all():
         return None
-    arrays = [np.asarray(getattr(source, "_data", source)) for source in sources]
+    arrays = [np.asarray(getattr(source, "_array", source)) for source in sources]
     aligned = op.kind == "elementwise" and result.shape == np.broadcast(*arrays).shape
     fresh = ~np.isfinite(result)
     for array in arrays:

@@ -76,7 +76,7 @@ def require_finite(whole: Point) -> None:
         message = None
         while tensor is not None and (node := tensor._node) and not message:
             message = forward_anomaly(node.op, tensor, node.values or (), node.site)
-            sources = (s for s in node.inputs if isinstance(s, Tensor) and bad(s._data).any())
+            sources = (s for s in node.inputs if isinstance(s, Tensor) and bad(s._array).any())
             tensor = next(sources, None)
         if message or bad is np.isnan or not whole.finite.any():
             cause = message or "it comes from an input or a constant"

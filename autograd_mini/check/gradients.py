@@ -36,7 +36,7 @@ def gradcheck(f: Callable[..., Any], *inputs: Any, order: int = 1, rtol: float =
     with np.errstate(all="ignore"):  # steps may leave the function's domain
         subject = subject_of(f, inputs, rtol)
         variables = subject.variables
-        with holding({v: v._data.astype(np.float64) for v in variables.values()}):
+        with holding({v: v._array.astype(np.float64) for v in variables.values()}):
             require_repeatable(subject)
             found = [check(subject)]
             for reached in range(2, order + 1):
@@ -107,7 +107,7 @@ def gradient_of(subject: Subject) -> Subject:
     def call(keep_graph: bool) -> dict[str, Tensor]:
         root = joined(subject.call(True))
         weights = np.random.default_rng(1).uniform(0.5, 1.5, root.shape) if root.ndim else 1.0
-        seed = wrap(np.asarray(weights * np.isfinite(root._data), root.dtype))
+        seed = wrap(np.asarray(weights * np.isfinite(root._array), root.dtype))
         older = [t for t in graph_of([root], subject.sandbox.start)[1] if t._node is not None]
         sources = [*subject.variables.values(), *older]
         found = backpropagate(root, seed, sources=sources, create_graph=keep_graph)

@@ -33,7 +33,7 @@ class Subject:
     def values(self) -> Array:
         with self.sandbox.entered():
             outputs = self.call(False).values()
-        return np.concatenate([out._data.ravel() for out in outputs], dtype=np.float64)
+        return np.concatenate([out._array.ravel() for out in outputs], dtype=np.float64)
 
 
 def joined(outputs: dict[str, Tensor]) -> Tensor:
@@ -50,7 +50,7 @@ class Gauge(Observer):
         self.anomaly: str | None = None
 
     def differentiated(self, node: Node, index: int, grad: Any, result: Any) -> None:
-        terms = np.abs(result * node.inputs[index]._data)
+        terms = np.abs(result * node.inputs[index]._array)
         self.term = max(self.term, terms.max(initial=0, where=np.isfinite(terms)))
         self.gradient = max(self.gradient, np.abs(grad).max(initial=0, where=np.isfinite(grad)))
         if not self.anomaly and not np.isfinite(result).all():
@@ -79,7 +79,7 @@ class Point:
             self.outputs = subject.call(True)
             self.root = joined(self.outputs)
             self.computed, self.given = graph_of([self.root], subject.sandbox.start)
-            self.values = self.root._data.astype(np.float64).ravel()
+            self.values = self.root._array.astype(np.float64).ravel()
             self.finite = np.isfinite(self.values)
             # The function may cast to float32 by itself.
             self.eps = max(float(np.finfo(t.dtype).eps) for t in [self.root, *self.computed])
@@ -117,7 +117,7 @@ class Point:
 
     def units(self, name: str) -> Array:
         """The length of a step for each element: its own size, and 0 if it must not move."""
-        x = self.subject.variables[name]._data.ravel()
+        x = self.subject.variables[name]._array.ravel()
         usable = np.isfinite(x) & np.isfinite(self.claim.jacobians[name]).all(axis=0)
         return np.where(usable, np.where(np.abs(x) > 1e-290, np.abs(x), 1), 0)
 
@@ -125,7 +125,7 @@ class Point:
         """How far each output moves when one variable takes a step."""
         variable = self.subject.variables[name]
         try:
-            with holding({variable: variable._data + step.reshape(variable.shape)}):
+            with holding({variable: variable._array + step.reshape(variable.shape)}):
                 return np.where(self.finite, self.subject.values() - self.values, 0)
         except (ValueError, ArithmeticError, IndexError):  # the step left the function's domain
             return np.full_like(self.values, np.nan)

@@ -56,7 +56,7 @@ class Sandbox(Observer):
         return not same or random.getstate() != self.global_states[1]
 
     def assigning(self, tensor: Tensor, value: Tensor) -> None:
-        self.arrays.setdefault(tensor, tensor._data)
+        self.arrays.setdefault(tensor, tensor._array)
 
     def touching_grad(self, tensor: Tensor, *, writing: bool) -> None:
         self.grads.setdefault(tensor, tensor._grad)
@@ -68,7 +68,7 @@ class Sandbox(Observer):
                 yield
         finally:
             for tensor, array in self.arrays.items():
-                tensor._data = array
+                tensor._array = array
             for tensor, grad in self.grads.items():
                 tensor._grad = grad
             self.arrays.clear()
@@ -80,14 +80,14 @@ class Sandbox(Observer):
 @contextmanager
 def holding(values: dict[Tensor, Array]) -> Iterator[None]:
     """Give leaves other arrays for the length of a `with` block."""
-    before = {tensor: tensor._data for tensor in values}
+    before = {tensor: tensor._array for tensor in values}
     try:
         for tensor, array in values.items():
-            tensor._data = np.asarray(array)
+            tensor._array = np.asarray(array)
         yield
     finally:
         for tensor, array in before.items():
-            tensor._data = array
+            tensor._array = array
 
 
 class Cut:

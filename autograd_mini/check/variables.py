@@ -42,7 +42,7 @@ def prepare(f: Any, inputs: Sequence[Any]) -> tuple[list[Any], dict[Tensor, str]
             return item
         if item.dtype.kind != "f" or (item._node is None and (marked or item.requires_grad)):
             return item  # a leaf stays itself, since the function may also reach it another way
-        return Tensor(item._data, True, np.float64, item.name)
+        return Tensor(item._array, True, np.float64, item.name)
 
     arguments = [map_nested(as_leaf, numbers_as_array(item)) for item in inputs]
     names: dict[Tensor, str] = {}

@@ -25,7 +25,7 @@ _addresses: dict[str, int] = {}
 
 
 def folder() -> Path:
-    root = os.environ.get("AUTOGRAD_MINI_CACHE") or platformdirs.user_cache_dir("autograd_mini")
+    root = os.environ.get("AUTOGRAD_MINI_CACHE") or platformdirs.user_cache_dir("autograd-mini")
     return Path(root) / "kernels"
 
 

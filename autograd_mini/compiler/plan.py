@@ -19,7 +19,7 @@ from autograd_mini.compiler.program import Program
 from autograd_mini.compiler.schedule import Stage, schedule
 from autograd_mini.compiler.statements import Buffer, Call, Task, View
 from autograd_mini.compiler.team import TEAM, get_num_threads, native
-from autograd_mini.core.graph import Array
+from autograd_mini.core.graph import Array, read_only
 
 
 def buffers_of(step: Stage | Call) -> list[Buffer]:
@@ -108,7 +108,9 @@ class Plan:
         return self._table(numbers)
 
     def _call(self, call: Call) -> bool:
-        inputs = [self.array(item) if isinstance(item, View) else item for item in call.inputs]
+        inputs = [
+            read_only(self.array(item)) if isinstance(item, View) else item for item in call.inputs
+        ]
         try:
             value = np.asarray(call.op.forward(*inputs, **call.params))
         except Exception:  # the eager call that follows raises it from the user's own line

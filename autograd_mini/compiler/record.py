@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -34,13 +35,16 @@ def first_extreme(extreme: Callable[..., Any]) -> Callable[..., Any]:
 EQUIVALENTS = {reductions.argmax: first_extreme(np.max), reductions.argmin: first_extreme(np.min)}
 
 
+@functools.lru_cache(maxsize=1024)  # so that two recordings hold the same op
 def sealed(name: str, rule: Rule) -> Rule:
     """A rule as one op, so that one written for arrays only can still run through NumPy."""
+    op = Op(f"{name}'s rule", rule, None, variadic=True)
+    op.builtin = False
 
     def apply_rule(*inputs: Any, **params: Any) -> Any:
         if grad_enabled.get():  # its own derivative is wanted
             return rule(*inputs, **params)
-        return Op(f"{name}'s rule", rule, None, variadic=True)(*inputs, **params)
+        return op(*inputs, **params)
 
     return apply_rule
 
@@ -81,7 +85,7 @@ class Recorder(Observer):
             elif id(item) not in self._stand_ins:
                 stand_in = wrap(item.copy("K"))
                 stand_in.__class__ = ArrayStandIn
-                self._stand_ins[id(item)] = item, stand_in, stand_in._data
+                self._stand_ins[id(item)] = item, stand_in, stand_in._array
                 self._read(Place(holder, "array"), stand_in)
 
     def run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -92,8 +96,8 @@ class Recorder(Observer):
                 result = function(*args, **kwargs)
         finally:
             for array, stand_in, original in self._stand_ins.values():
-                if stand_in._data is not original:
-                    array[...] = stand_in._data
+                if stand_in._array is not original:
+                    array[...] = stand_in._array
         for holder, tensor in self._grads_set.items():
             grad = tensor._grad
             self.program.writes[Place(holder, "grad")] = None if grad is None else self._leave(grad)
@@ -119,7 +123,7 @@ class Recorder(Observer):
     def _read(self, place: Place, tensor: Tensor) -> Var:
         if has_live_graph(tensor):
             self._refuse("a tensor with a graph from outside the function is used")
-        self.program.strides[place] = tensor._data.strides
+        self.program.strides[place] = tensor._array.strides
         var = self.program.reads[place] = self._define(tensor)
         return var
 
@@ -186,7 +190,7 @@ class Recorder(Observer):
             self.program.instructions.append(
                 Instruction(self._define(out), op, operands, params, opaque)
             )
-        if out._node and op.kind == "composite" and not op.variadic:
+        if out._node and not op.builtin and not op.variadic:
             rules = (rule and sealed(op.name, rule) for rule in op.rules)
             out._node.op = Op(op.name, op.forward, *rules)
         if all(type(item) is ArrayStandIn for item in inputs if isinstance(item, Tensor)):
@@ -194,7 +198,7 @@ class Recorder(Observer):
 
     def created(self, tensor: Tensor, source: Tensor | None) -> None:
         if source is None:
-            self.program.constants[self._define(tensor)] = tensor._data
+            self.program.constants[self._define(tensor)] = tensor._array
         else:
             self._define(tensor, self._var(source))
 

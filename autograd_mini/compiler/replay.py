@@ -56,12 +56,12 @@ class Slot:
 
     def claim(self, tensor: Tensor) -> None:
         """Give a tensor an array that the plan may overwrite."""
-        alone = sys.getrefcount(tensor._data) == UNSHARED and type(tensor._data.base) is Block
-        if not (alone and self.fits(tensor._data)):
+        alone = sys.getrefcount(tensor._array) == UNSHARED and type(tensor._array.base) is Block
+        if not (alone and self.fits(tensor._array)):
             array = self.fresh()
-            array[...] = tensor._data
-            tensor._data = array
-        self.lend(tensor._data)
+            array[...] = tensor._array
+            tensor._array = array
+        self.lend(tensor._array)
 
     def next_grad(self, owner: Tensor, keep_value: bool) -> Tensor:
         """A tensor to write a gradient into: the present one, unless somebody else holds it."""
@@ -69,7 +69,7 @@ class Slot:
         if grad is None or sys.getrefcount(owner._grad) > UNSHARED + 1:
             grad = wrap(self.fresh())
             if keep_value:
-                grad._data[...] = owner._grad._data  # type: ignore[union-attr]
+                grad._array[...] = owner._grad._array  # type: ignore[union-attr]
         self.claim(grad)
         return grad
 
@@ -77,7 +77,7 @@ class Slot:
 def binding(place: Place, slot: Slot, program: Program, name: Callable[[Any], str]) -> list[str]:
     """The lines that point a slot at a place, with the usual case inline."""
     holder, this, written = place.holder, name(slot), program.writes.get(place) is not None
-    array = f"{holder}._grad._data" if place.part == "grad" else f"{holder}._data"
+    array = f"{holder}._grad._array" if place.part == "grad" else f"{holder}._array"
     moved = f"{this}.current() is not {array}"
     shared = f"{moved} or count({array}) > {UNSHARED}"
     if place.part == "array" and slot.view.buffer.size * slot.view.dtype.itemsize <= COPIED_BYTES:

@@ -13,6 +13,7 @@ from autograd_mini.core.graph import KEPT_WHOLE, Node, describe_site, keepsake, 
 if TYPE_CHECKING:
     from autograd_mini.core.tensor import Tensor
 
+NUMBERS = (float, int, bool)
 NUMPY_VALUE = (np.ndarray, np.generic)
 
 
@@ -32,7 +33,7 @@ def backpropagate(
     observer = current_observer.get()
     on_tensors = create_graph or (observer is not None and observer.hears_everything)
     order, wanted = computed_tensors(root, sources)
-    grads = {id(root): (root, seed if on_tensors else seed._data)}
+    grads = {id(root): (root, seed if on_tensors else seed._array)}
     summaries: dict[int, Any] = {}
 
     # A slope may be infinite on a branch that was not taken; that deserves no warning.
@@ -55,7 +56,7 @@ def backpropagate(
                 earlier = grads.get(id(source))
                 grads[id(source)] = (source, result if earlier is None else earlier[1] + result)
             if sources is None:
-                node.grad = getattr(grad, "_data", grad)
+                node.grad = getattr(grad, "_array", grad)
             if release:
                 release_arrays(node, summaries)
     return grads
@@ -101,8 +102,8 @@ def check_intact(node: Node) -> None:
             "freed its graph; pass retain_graph=True the first time to go through it again"
         )
     # Assignment gives a leaf a new array, so the array's identity is the leaf's version.
-    for source, value in zip(node.inputs, node.values, strict=True):
-        if getattr(source, "_data", value) is not value:
+    for index, source in enumerate(node.inputs):
+        if type(source) not in NUMBERS and source._array is not node.values[index]:
             raise RuntimeError(
                 f"an input of {node.op.name} ({describe_site(node.site)}) was changed after the "
                 "forward pass; call backward before optimizer.step(), or run forward again"
@@ -114,13 +115,15 @@ def fit(grad: Any, source: Tensor, node: Node, on_tensors: bool) -> Any:
     if grad is None:
         raise TypeError(f"a rule of {node.op.name} ({describe_site(node.site)}) returned None")
     if on_tensors:
-        grad = grad if hasattr(grad, "_data") else type(source)(grad, requires_grad=False)
+        grad = grad if hasattr(grad, "_array") else type(source)(grad, requires_grad=False)
     elif not isinstance(grad, NUMPY_VALUE):
         grad = np.asarray(grad)
-    shape, dtype = source._data.shape, source._data.dtype
+    shape, dtype = source._array.shape, source._array.dtype
     if grad.shape != shape:
         extra = grad.ndim - len(shape)
-        if grad.ndim == 0:
+        if extra > 0 and grad.shape[extra:] == shape:  # as for a bias
+            grad = np.add.reduce(grad, axis=tuple(range(extra)))
+        elif grad.ndim == 0:
             grad = np.broadcast_to(grad, shape)
         elif extra >= 0 and all(
             n in (1, m) for n, m in zip(shape, grad.shape[extra:], strict=True)
@@ -143,11 +146,13 @@ def release_arrays(node: Node, summaries: dict[int, Any]) -> None:
     """Let go of a node's activations, keeping what a drawing needs."""
     kept = []
     for source in node.inputs:
-        if getattr(source, "_node", None) is not None:
+        if type(source) in NUMBERS:
+            pass
+        elif source._node is not None:
             source = source._node
-        elif not getattr(source, "_requires_grad", True) and source.size > KEPT_WHOLE:
+        elif not source._requires_grad and source._array.size > KEPT_WHOLE:
             if id(source) not in summaries:
-                summaries[id(source)] = keepsake(source._data, source.name)
+                summaries[id(source)] = keepsake(source._array, source._name)
             source = summaries[id(source)]
         kept.append(source)
     node.inputs, node.values = tuple(kept), None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import os
 import sys
@@ -19,8 +20,14 @@ Array = NDArray[Any]
 Site = tuple[CodeType, int]  # a function's code and an instruction in it
 
 KEPT_WHOLE = 256  # elements; backward keeps only a `Summary` of anything larger
+CORNERS = [  # by the number of axes
+    (*[0] * (ndim - 2), slice(8) if ndim > 1 else None, slice(16)) for ndim in range(65)
+]
 PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 LIBRARY_FOLDERS = (PACKAGE_FOLDER, os.path.dirname(np.__file__) + os.sep)
+
+
+vdot = inspect.unwrap(np.vdot)  # without NumPy's dispatch, which takes longer than a small sum
 
 
 class Node:
@@ -57,14 +64,13 @@ def keepsake(array: Any, name: str | None = None) -> Array | Summary:
     """What may outlive backward: a small array, or a large one's summary."""
     if array.size <= KEPT_WHOLE:
         return array if array.base is None else array.copy()  # type: ignore[no-any-return]
-    matrix = array[None] if array.ndim == 1 else array[(0,) * (array.ndim - 2)]
-    return Summary(array.shape, norm(array), matrix[:8, :16].copy(), name)
+    return Summary(array.shape, norm(array), array[CORNERS[array.ndim]].copy(), name)
 
 
 def norm(array: Array) -> float:
     """The Euclidean norm, also where the squares leave the range of the array's dtype."""
     flat = array.ravel("K")
-    if flat.dtype.kind == "f" and 1e-30 < (squares := float(np.vdot(flat, flat))) < math.inf:
+    if flat.dtype.kind == "f" and 1e-30 < (squares := float(vdot(flat, flat))) < math.inf:
         return math.sqrt(squares)
     largest = float(np.abs(flat).max(initial=0))
     if not 0 < largest < math.inf:

@@ -10,9 +10,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from autograd_mini.core.context import current_observer, current_scope, grad_enabled
+from autograd_mini.core.context import (
+    current_observer,
+    current_scope,
+    everything_is_heard,
+    grad_enabled,
+)
 from autograd_mini.core.graph import PACKAGE_FOLDER, Node, read_only, user_site
-from autograd_mini.core.tensor import Tensor, wrap
+from autograd_mini.core.tensor import ArrayStandIn, Tensor, wrap
 
 Rule = Callable[..., Any]
 # The compiler has a way to run each kind. It looks inside the forward of a "composite" op, and
@@ -72,7 +77,7 @@ def apply(op: Op, inputs: tuple[Any, ...], params: dict[str, Any]) -> Tensor:
     values, tracked = [], False
     for item in inputs:
         if isinstance(item, Tensor):
-            values.append(item._data)
+            values.append(item._array)
             tracked = tracked or item._requires_grad
         elif type(item) in (float, int, bool):  # stays a Python number, for NumPy's promotion
             values.append(item)
@@ -97,12 +102,12 @@ def apply(op: Op, inputs: tuple[Any, ...], params: dict[str, Any]) -> Tensor:
     # A user's op may return a buffer that it writes again on its next call.
     out = wrap(np.asarray(data) if op.builtin else np.array(data))
 
-    if tracked and out._data.dtype.kind not in "iub" and grad_enabled.get():
-        if out._data.dtype.kind != "f":
+    if tracked and out._array.dtype.kind not in "iub" and grad_enabled.get():
+        if out._array.dtype.kind != "f":
             raise TypeError(f"{op.name} gave {out.dtype}; only real numbers have gradients")
         node = out._node = Node()
         node.op, node.inputs, node.values, node.params = op, inputs, values, params
-        node.out, node.grad, node.name = out._data, None, None
+        node.out, node.grad, node.name = out._array, None, None
         node.serial, node.scope, node.site = next_serial(), current_scope.get(), user_site()
         out._requires_grad = True
     if observer:
@@ -111,7 +116,9 @@ def apply(op: Op, inputs: tuple[Any, ...], params: dict[str, Any]) -> Tensor:
 
 
 def as_operand(item: Any) -> Any:
-    return item if isinstance(item, Tensor) or type(item) in (float, int, bool) else Tensor(item)
+    if isinstance(item, Tensor) or type(item) in (float, int, bool):
+        return item
+    return ArrayStandIn(item) if everything_is_heard() else Tensor(item)
 
 
 def as_setting(op: Op, key: str, value: Any) -> Any:

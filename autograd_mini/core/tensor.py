@@ -49,9 +49,9 @@ class Tensor:
     It holds a copy of `data`, with the dtype that NumPy would give it.
     """
 
-    __slots__ = ("__weakref__", "_data", "_grad", "_name", "_node", "_requires_grad")
+    __slots__ = ("__weakref__", "_array", "_grad", "_name", "_node", "_requires_grad")
 
-    _data: Array
+    _array: Array
     _grad: Tensor | None
     _name: str | None
     _node: Node | None
@@ -71,9 +71,9 @@ class Tensor:
             source = data.detach().astype(dtype or data.dtype, copy=False)
         elif isinstance(data, np.ndarray) and hasattr(data, "mask"):
             raise TypeError("a tensor cannot hold a masked array's mask; use .filled(value)")
-        self._data = np.array(data, dtype=dtype) if source is None else source._data
-        if self._data.dtype.kind not in "fiub":
-            given = f"{type(data).__name__} of dtype {self._data.dtype}"
+        self._array = np.array(data, dtype=dtype) if source is None else source._array
+        if self._array.dtype.kind not in "fiub":
+            given = f"{type(data).__name__} of dtype {self._array.dtype}"
             raise TypeError(f"a tensor holds real numbers or booleans, not a {given}")
         self._grad = self._node = None
         self._name = name
@@ -88,7 +88,7 @@ class Tensor:
 
     @requires_grad.setter
     def requires_grad(self, wanted: bool) -> None:
-        if wanted and self._data.dtype.kind != "f":
+        if wanted and self._array.dtype.kind != "f":
             raise TypeError(
                 f"only floating-point tensors can require gradients, not {self.dtype}; "
                 "write 1.0 for 1, or pass dtype=float"
@@ -107,8 +107,9 @@ class Tensor:
     @grad.setter
     def grad(self, value: Any) -> None:
         if value is not None:
-            value = as_tensor(value).astype(self._data.dtype, copy=False)
-            if value.shape != self.shape:
+            if type(value) is not Tensor or value._array.dtype != self._array.dtype:
+                value = as_tensor(value).astype(self._array.dtype, copy=False)
+            if value._array.shape != self._array.shape:
                 raise ValueError(f"a gradient of shape {value.shape} does not fit {self.shape}")
         if observer := current_observer.get():
             observer.touching_grad(self, writing=True)
@@ -140,8 +141,8 @@ class Tensor:
             )
         if grad is None and self.size != 1:
             raise ValueError(f"backward on shape {self.shape} needs `grad`; or take .sum() first")
-        seed = as_tensor(np.ones_like(self._data) if grad is None else grad)
-        seed = seed.astype(self.dtype, copy=False)
+        seed = as_tensor(np.ones(self.shape, self.dtype) if grad is None else grad)
+        seed = seed if grad is None else seed.astype(self.dtype, copy=False)
         if seed.shape != self.shape:
             raise ValueError(f"backward got a grad of shape {seed.shape} for shape {self.shape}")
         release = not (retain_graph or create_graph)
@@ -153,7 +154,7 @@ class Tensor:
 
     def detach(self) -> Tensor:
         """The same numbers, cut off from the graph."""
-        detached = wrap(self._data)
+        detached = wrap(self._array)
         if observer := current_observer.get():
             observer.created(detached, self)
         return detached
@@ -165,9 +166,9 @@ class Tensor:
         value = as_tensor(value)
         if observer := current_observer.get():
             observer.assigning(self, value)
-        fresh = np.empty_like(self._data)
-        np.copyto(fresh, value._data)
-        self._data = fresh
+        fresh = np.empty_like(self._array)
+        np.copyto(fresh, value._array)
+        self._array = fresh
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if grad_enabled.get() and (self._requires_grad or getattr(value, "_requires_grad", False)):
@@ -198,7 +199,7 @@ class Tensor:
     def _escape(self, how: str) -> Array:
         if observer := current_observer.get():
             observer.escaped(self, how)
-        return self._data
+        return self._array
 
     def _refuse_to_leave_graph(self, how: str) -> None:
         spent = self._node is not None and self._node.values is None
@@ -220,7 +221,7 @@ class Tensor:
             self._refuse_to_leave_graph("pickling or copying with the `copy` module")
         grad = None if self._grad is None else self._grad.detach()
         return getattr(self, "__dict__", None) or None, {
-            "_data": self._escape("pickling or copying"),
+            "_array": self._escape("pickling or copying"),
             "_grad": grad,
             "_name": self._name,
             "_node": None,
@@ -287,30 +288,30 @@ class Tensor:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._data.shape
+        return self._array.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self._data.dtype
+        return self._array.dtype
 
     @property
     def ndim(self) -> int:
-        return self._data.ndim
+        return self._array.ndim
 
     @property
     def size(self) -> int:
-        return self._data.size
+        return self._array.size
 
     @property
     def T(self) -> Tensor:
-        return self.transpose()
+        return REGISTRY[np.transpose](self)  # type: ignore[no-any-return]
 
     @property
     def mT(self) -> Tensor:
         return self.swapaxes(-1, -2)
 
     def __len__(self) -> int:
-        return len(self._data)
+        return len(self._array)
 
     def __iter__(self) -> Iterator[Tensor]:
         return (self[row] for row in range(len(self)))
@@ -401,7 +402,7 @@ class ArrayStandIn(Tensor):
 def wrap(array: Array) -> Tensor:
     """A tensor around an array that nobody will change, without the copy."""
     tensor = Tensor.__new__(Tensor)
-    tensor._data = array
+    tensor._array = array
     tensor._grad = tensor._name = tensor._node = None
     tensor._requires_grad = False
     return tensor

@@ -1,7 +1,7 @@
 """Layers, with PyTorch's names, defaults and state-dict keys."""
 
 from autograd_mini.nn import init
-from autograd_mini.nn.augment import RandomHorizontalFlip, RandomShift
+from autograd_mini.nn.augment import RandomHorizontalFlip, RandomShift, RandomWarp
 from autograd_mini.nn.layers import (
     GELU,
     AvgPool2d,
@@ -25,6 +25,6 @@ from autograd_mini.nn.normalization import BatchNorm1d, BatchNorm2d, LayerNorm
 __all__ = [
     "GELU", "AvgPool2d", "BatchNorm1d", "BatchNorm2d", "Conv2d", "Dropout", "Embedding", "Flatten",
     "LayerNorm", "LeakyReLU", "Linear", "LogSoftmax", "MaxPool2d", "Module", "Parameter",
-    "RandomHorizontalFlip", "RandomShift", "ReLU", "Sequential", "Sigmoid", "Softmax", "Softplus",
-    "Tanh", "init",
+    "RandomHorizontalFlip", "RandomShift", "RandomWarp", "ReLU", "Sequential", "Sigmoid",
+    "Softmax", "Softplus", "Tanh", "init",
 ]  # fmt: skip

@@ -49,3 +49,40 @@ class RandomHorizontalFlip(Module):
             chosen: Any = rand(len(images), *[1] * (images.ndim - 1)) < self.p
             images = np.where(chosen, images[..., ::-1], images)
         return as_tensor(images)
+
+
+class RandomWarp(Module):
+    """Rotate, stretch, shear and move each image a little, by one random affine map.
+
+    Each entry of the map's matrix differs from the identity's by up to `strength`, and the image
+    moves by up to `pixels`. Values between pixels are interpolated.
+    """
+
+    def __init__(self, strength: float, pixels: float = 0.0) -> None:
+        self.strength, self.pixels = strength, pixels
+
+    def forward(self, x: Any) -> Tensor:
+        images = as_images(self, x)
+        if not self.training:
+            return images
+        planes: Any = images if images.ndim == 4 else images[:, None]
+        count, channels, height, width = planes.shape
+        noise = rand(2, 3, count, 1, 1, 1) * 2 - 1
+        grid = np.indices((height, width), np.float32, sparse=True)
+        down, across = grid[0] - (height - 1) / 2, grid[1] - (width - 1) / 2
+        corners, shares = [], []
+        for axis, size in enumerate((height, width)):
+            warp = self.strength * (noise[axis, 0] * down + noise[axis, 1] * across)
+            source = (warp + self.pixels * noise[axis, 2] + grid[axis] + 1).clip(0, size + 1)
+            corners.append(np.floor(source))
+            shares.append(source - corners[-1])
+        flat = np.pad(planes, [(0, 0), (0, 0), (1, 2), (1, 2)]).ravel()
+        line = width + 3
+        starts = np.arange(count * channels).reshape(count, channels, 1, 1) * (height + 3) * line
+        at = (corners[0] * line + corners[1]).astype(np.int32) + starts
+
+        def blend(first: Any, second: Any, share: Any) -> Any:
+            return first + (second - first) * share
+
+        upper, lower = (blend(flat[at + n], flat[at + n + 1], shares[1]) for n in (0, line))
+        return as_tensor(blend(upper, lower, shares[0])).reshape(images.shape)

@@ -13,8 +13,8 @@ from autograd_mini.ops.reductions import as_axes
 
 
 def _sigmoid(x: Any) -> Any:
-    # Neither exponent is positive, so nothing overflows.
-    return np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x)))
+    with np.errstate(over="ignore"):  # 1 / inf is the right answer
+        return 1 / (1 + np.exp(-x))
 
 
 def _log_softmax(x: Any, axis: Any) -> Any:

@@ -88,6 +88,8 @@ def axes_taken(part: Any) -> int:
 @implements(operator.getitem)
 def getitem(x: Any, key: Any) -> Any:
     """NumPy's indexing: the slices first, then one gather on the axes that arrays index."""
+    if type(key) is np.ndarray and key.dtype.kind == "i":  # picking a batch, the usual case
+        return gather(x, key)
     parts = [as_index(part) for part in (key if isinstance(key, tuple) else (key,))]
     if (dots := sum(part is Ellipsis for part in parts)) > 1:
         raise IndexError("an index can only have a single ellipsis ('...')")

@@ -1,5 +1,6 @@
 """Ops that rearrange elements, and NumPy's questions about a tensor's form."""
 
+import functools
 import itertools
 import math
 import operator
@@ -37,7 +38,8 @@ concatenate = Op(
 )
 
 
-def inverse(permutation: Sequence[int]) -> tuple[int, ...]:
+@functools.cache
+def inverse(permutation: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(sorted(range(len(permutation)), key=permutation.__getitem__))
 
 
@@ -84,7 +86,7 @@ def _expand_dims(x: Any, axis: Any) -> Any:
 
 @implements(np.transpose)
 def _transpose(x: Any, axes: Any = None) -> Any:
-    axes = range(x.ndim)[::-1] if axes is None else normalize_axis_tuple(axes, x.ndim)
+    axes = range(x.ndim - 1, -1, -1) if axes is None else normalize_axis_tuple(axes, x.ndim)
     return transpose(x, axes=tuple(axes))
 
 

@@ -42,7 +42,7 @@ class Optimizer:
         self._lr = Tensor(require("lr", lr))
         self._slots = ("step", *slots)
         self._state = tuple(
-            (Tensor(0.0), *(Tensor(np.zeros_like(weight._data)) for _ in slots))
+            (Tensor(0.0), *(Tensor(np.zeros_like(weight._array)) for _ in slots))
             for weight in self.parameters
         )
 
@@ -70,8 +70,9 @@ class Optimizer:
                 if not weight.requires_grad or weight.grad is None:
                     continue
                 tensors = (weight, weight.grad, self._lr, *state)
-                value, grad, lr, step, *rest = (t if heard else t._data[()] for t in tensors)
-                step = step + 1
+                value, grad, lr, step, *rest = tensors if heard else [t._array for t in tensors]
+                step = step + 1 if heard else step[()] + 1  # NumPy's scalars are faster than 0-d
+                lr = lr if heard else lr[()]
                 value, *rest = self.update(value, grad, lr, step, *rest)
                 if heard or step % 16 == 0:  # free in a kernel, but three more passes in NumPy
                     rest = [without_subnormals(average) for average in rest]
@@ -79,7 +80,7 @@ class Optimizer:
                     if heard:
                         tensor.assign(new)
                     else:  # nobody else holds `new`, so it needs no copy
-                        tensor._data = np.asarray(new, tensor._data.dtype)
+                        tensor._array = np.asarray(new, tensor._array.dtype)
 
     def _tensors(self) -> dict[str, Tensor]:
         named = {
@@ -149,12 +150,17 @@ class Adam(Optimizer):
             weight = weight * (1 - lr * self.weight_decay).astype(dtype)
         elif self.weight_decay:
             grad = grad + self.weight_decay * weight
-        mean = beta1 * mean + (1 - beta1) * grad
-        square = beta2 * square + (1 - beta2) * grad * grad
+        mean, square, change = beta1 * mean, beta2 * square, (1 - beta2) * grad
+        mean += (1 - beta1) * grad  # in place where it can be: new arrays cost as much as sums
+        change *= grad
+        square += change
         # Both bias corrections are folded into two scalars, which saves passes over the arrays.
         root = np.sqrt(1 - beta2**step)
-        size, eps = (lr * root / (1 - beta1**step)).astype(dtype), (self.eps * root).astype(dtype)
-        return weight - size * mean / (np.sqrt(square) + eps), mean, square
+        spread = np.sqrt(square)
+        spread += (self.eps * root).astype(dtype)
+        change = mean / spread
+        change *= (lr * root / (1 - beta1**step)).astype(dtype)
+        return weight - change, mean, square
 
 
 class AdamW(Adam):

@@ -156,7 +156,7 @@ def gradient_norms(network: nn.Module) -> dict[str, float]:
     for name, parameter in network.named_parameters():
         if parameter.grad is not None:
             layer = name.rpartition(".")[0] or name
-            norms[layer] = math.hypot(norms.get(layer, 0), norm(parameter.grad._data))
+            norms[layer] = math.hypot(norms.get(layer, 0), norm(parameter.grad._array))
     return norms
 
 

@@ -154,7 +154,7 @@ def _share(count: int, me: int, ranks: int) -> tuple[slice, float]:
 def _weighted_sums(tensors: list[Tensor], layouts: list[Tensor], weight: float) -> list[Tensor]:
     """One all-reduce over a flat buffer, in which each tensor lies as its layout does in memory."""
     orders = [
-        tuple(np.argsort(np.negative(layout._data.strides), stable=True).tolist())
+        tuple(np.argsort(np.negative(layout._array.strides), stable=True).tolist())
         for layout in layouts
     ]
     parts: list[Any] = [t.transpose(order) for t, order in zip(tensors, orders, strict=True)]

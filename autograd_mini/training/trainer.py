@@ -110,7 +110,7 @@ class Trainer:
                 raise Diverged(f"the loss became {loss} in epoch {number}, step {done + 1}")
             yield done + 1
         for name, tensor in self.network.state_dict().items():
-            if not np.isfinite(tensor._data).all():
+            if not np.isfinite(tensor._array).all():
                 raise Diverged(f"{name} became nan or inf in the last step of epoch {number}")
 
     def _seed(self, epoch: int, rank: int) -> None:

@@ -176,8 +176,8 @@ def trace(tensor: Tensor) -> Graph:
             vertex = measured(
                 "parameter" if trained else "input",
                 str(modules.names.get(id(item)) or item.name or ""),
-                item._data,
-                item._grad._data if known and item._grad is not None else None,
+                item._array,
+                item._grad._array if known and item._grad is not None else None,
             )
         graph[vertex] = []
         return outgoing.setdefault(id(item), Edge(vertex, vertex))

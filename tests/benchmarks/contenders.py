@@ -11,6 +11,8 @@ def ours(work, compiled):
     from autograd_mini import nn, optim
 
     samples, labels = map(am.Tensor, work.data())
+    if samples.dtype == np.uint8 and not compiled:  # scaled once, as for PyTorch
+        samples = samples.astype(work.dtype) / 255
     model = work.layers(nn, dtype=work.dtype)
     optimizer = optim.Adam(model.parameters())
     if work.optimizer == "sgd":

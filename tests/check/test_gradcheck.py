@@ -110,7 +110,7 @@ def test_a_model_its_buffers_and_the_random_state_are_left_as_they_were():
     x, labels = am.Tensor(WIDE, True, np.float32), np.arange(20) % 3
     model[0].weight.grad = np.ones((6, 10))
     tensors = [x, state, *(tensor for _, tensor in model._state())]
-    before = [(tensor._data, tensor.grad) for tensor in tensors]
+    before = [(tensor._array, tensor.grad) for tensor in tensors]
     expected = ["x", "0.weight", "0.bias", "1.weight", "1.bias", "3.weight"]
 
     assert names(am.gradcheck(model, x)) == expected
@@ -123,7 +123,7 @@ def test_a_model_its_buffers_and_the_random_state_are_left_as_they_were():
     with pytest.raises(ZeroDivisionError):
         am.gradcheck(lambda x: (model(x).sum().backward(), 1 / 0), x)
     for tensor, (array, grad) in zip(tensors, before, strict=True):
-        assert tensor._data is array
+        assert tensor._array is array
         assert tensor.grad is grad
 
 

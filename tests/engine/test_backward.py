@@ -76,7 +76,7 @@ def test_backward_frees_the_activations_and_the_batch():
         batch = am.Tensor(np.ones((40, 40), np.float32))
         hidden = model(batch)
         loss = hidden.T.sum()
-        watched = [weakref.ref(item) for item in (hidden, hidden._data, batch._data)]
+        watched = [weakref.ref(item) for item in (hidden, hidden._array, batch._array)]
         del hidden, batch
         assert all(watch() is not None for watch in watched)
         loss.backward()

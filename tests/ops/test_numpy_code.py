@@ -112,6 +112,7 @@ def test_what_is_unsupported_is_named_and_works_without_a_gradient(code, name):
         ("np.add.at(x, 0, 1)", "add.at"),
         ("x * 1j", "complex"),
         ("x * np.ma.masked_less([1.0, 2.0, 3.0], 2)", "masked array"),
+        ("np.ma.masked_less([1.0, 2.0, 3.0], 2) * x", "lose this tensor's gradient"),
         ("np.pad(x, 1.5)", "np.pad"),
         ("total = np.zeros(3); total += x[0]", r"array \+= tensor"),
         ("np.zeros((2, 3))[:] = x", "np.asarray"),
