@@ -9,6 +9,7 @@ schedule   cuts the work into parts for threads, and the parts into stages
 loops      writes a Numba kernel for a loop, and `products` one for a matmul, from `kernels/`
 cache      compiles kernels and keeps them on disk
 plan       lays out the memory and runs the stages on a `team` of threads
+pacer      decides whether the team is worth using at present
 replay     points a plan at this call's arguments and tensors
 """
 

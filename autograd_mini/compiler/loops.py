@@ -38,8 +38,7 @@ def tasks(loop: Loop) -> list[list[Task]]:
     if first.parts == 1:
         return [[LoopWriter(loop.stores, 0).task()]]
     shape, parts = first.target.shape, []
-    innermost = first.split == len(shape) - 1
-    for part, cut in enumerate(cuts(shape[first.split], first.parts, 16 if innermost else 1)):
+    for part, cut in enumerate(cuts(shape[first.split], first.parts, 16 if len(shape) == 1 else 1)):
         key = (slice(None),) * first.split + (cut,)
         stores = [changed(s, lambda v, key=key: v.through(lambda a: a[key])) for s in loop.stores]  # type: ignore[misc]
         for store in stores:

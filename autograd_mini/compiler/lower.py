@@ -31,6 +31,7 @@ from autograd_mini.compiler.statements import (
     memory_order,
     natural_order,
     nodes,
+    one_for_each,
     rearranged,
     views_in,
 )
@@ -60,6 +61,16 @@ def live_instructions(program: Program) -> list[Instruction]:
             needed.update(item for item in step.inputs if isinstance(item, Var))
             live.append(step)
     return live[::-1]
+
+
+def follow_cut(store: Store, views: list[View]) -> None:
+    """Share a loop along its second axis, if threads own slices of one of `views` along it."""
+    shape = store.target.shape
+    if store.parts > 1 and len(shape) > 1 and shape[1] >= 4 * store.parts:
+        owned = (view for view in views if view.footprint == math.prod(shape))
+        if any(0 < view.buffer.cut_stride <= view.strides[1] < view.strides[0] for view in owned):
+            store.split = 1
+            store.target.buffer.cut_stride = store.target.strides[1]
 
 
 class Lowering:
@@ -120,6 +131,8 @@ class Lowering:
         store.reduces = reduces
         if loop := store.target.shape:
             store.parts = max(min(self.threads, loop[0], math.prod(loop) // ELEMENTS_PER_THREAD), 1)
+        if combine is None:
+            follow_cut(store, store.reads)
         if math.prod(shape):
             self.statements.append(store)
         return store
@@ -212,13 +225,9 @@ class Lowering:
         results = [dense(kept, dtype, natural_order(value))]
         store = self.store(results[0].through(lambda a: np.broadcast_to(a, source.shape)), value)
         store.combine = combine if store.reduces else None
-        if store.parts > 1 and not store.target.strides[0]:  # each thread reduces its own rows
-            size = results[0].buffer.size
-            store.part_stride = size + -size % 16  # no cache line is shared
-            results[0].buffer.size = store.part_stride * store.parts
-            results = [
-                replace(results[0], offset=p * store.part_stride) for p in range(store.parts)
-            ]
+        if store.parts > 1 and not store.target.strides[store.split]:
+            results = one_for_each(results[0], store.parts)
+            store.part_stride = results[1].offset
         total = functools.reduce(functools.partial(call, combine), results)  # type: ignore[arg-type]
         return total if step.params["keepdims"] else rearranged(total, lambda a: a.squeeze(axes))
 
@@ -232,12 +241,10 @@ class Lowering:
                 self.stored(var) if same else self.copied(cast(self.values[var], dtype, var.shape))
             )
         left, right = operands
-        product, partials, by_columns = products.share_out(step, left, right, self.threads)
+        product, partials = products.share_out(step, left, right, self.threads)
         self.statements.append(product)
-        # The thread that will multiply some columns of the left operand should also make them.
-        producer = self.producers.pop(left.buffer, None)
-        if by_columns and producer and producer.target.shape[1:2] >= (4 * producer.parts,):
-            producer.split = 1
+        if producer := self.producers.pop(left.buffer, None):
+            follow_cut(producer, [producer.target])
         return functools.reduce(functools.partial(call, "add"), partials)  # type: ignore[arg-type]
 
     # Leaving the program

@@ -65,6 +65,7 @@ class Plan:
         self.addresses = (ctypes.c_int64 * len(buffers))()  # replay fills in those outside
         places, size = lay_out(self.steps, buffers)
         self._arena, self._tables = allocate((size,), np.uint8), list[Array]()
+        self._jobs: list[Array] = []
         start = pointer_to(self._arena)
         for buffer, place in places.items():
             self.addresses[self.numbers[buffer]] = start + place
@@ -88,12 +89,18 @@ class Plan:
             if is_call:
                 runners += [functools.partial(self._call, call) for call in steps]
                 continue
-            job = [TEAM.address]
+            job = [TEAM.address, 1]
             for stage in steps:
                 job += [len(stage.parts), *(self._work_list(part) for part in stage.parts)]
             pointers = map(ctypes.c_void_p, (ctypes.addressof(self.addresses), self._table(job)))
             runners.append(functools.partial(native("lead"), *pointers))
+            self._jobs.append(self._tables[-1])
         return runners
+
+    def use_team(self, wanted: bool) -> None:
+        """Let other threads take their parts, or do all parts here. The bits are the same."""
+        for job in self._jobs:
+            job[1] = wanted
 
     def _table(self, numbers: list[int]) -> int:
         self._tables.append(np.array([*numbers, 0], np.int64))

@@ -9,7 +9,6 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,9 +23,9 @@ from autograd_mini.compiler.statements import (
     constant,
     cuts,
     dense,
+    one_for_each,
 )
 from autograd_mini.compiler.target import target
-from autograd_mini.core.graph import Array
 
 MULTIPLIES_PER_THREAD = 32768
 DEPTH = 256  # rows of the right operand that are packed at a time
@@ -34,15 +33,9 @@ ALL = slice(None)
 SCATTERED, ROWS_ADJACENT, COLUMNS_ADJACENT = range(3)  # how the right operand lies in memory
 
 
-def offsets(view: View, axes: Sequence[int]) -> Array:
-    """The offset of each combination of indices along `axes`, in C order."""
-    steps = (np.arange(view.shape[axis]) * view.strides[axis] for axis in axes)
-    return functools.reduce(np.add.outer, steps, np.zeros(1, np.int64)).ravel()
-
-
 def matrices(view: View, rows: Sequence[int], columns: Sequence[int], batch: int) -> list[Matrix]:
-    down, across = view.offset + offsets(view, rows), offsets(view, columns)
-    return [Matrix(view.buffer, start + down, across) for start in offsets(view, range(batch))]
+    down, across = view.offset + view.offsets(rows), view.offsets(columns)
+    return [Matrix(view.buffer, start + down, across) for start in view.offsets(range(batch))]
 
 
 def operand_pairs(step: Instruction, a: View, b: View) -> list[tuple[Matrix, Matrix]]:
@@ -61,41 +54,50 @@ def operand_pairs(step: Instruction, a: View, b: View) -> list[tuple[Matrix, Mat
     return list(zip(*(matrices(x, [-2], [-1], len(batch)) for x in (a, b)), strict=True))
 
 
-def share_out(
-    step: Instruction, a: View, b: View, threads: int
-) -> tuple[Product, list[View], bool]:
-    """The product, the partial results that add up to it, and whether `a` is cut by columns.
+def axis_to_cut(left: Matrix, right: Matrix) -> str:
+    """Which of m, k and n the threads share, so that the least passes between their caches.
 
-    Cutting the longest axis leaves the smallest matrix for the threads to share. It also gives a
-    thread the same slice of a weight in the forward pass, the gradient and the update, so that
-    the slice stays in that core's cache.
+    The left operand's outermost axis, usually the batch, needs no exchange between layers. But
+    an axis that is much longer belongs to a large weight, and then each thread had better keep
+    one slice of that weight through the forward pass, the gradient and the update.
     """
+    sizes = {"m": len(left.rows), "k": len(left.columns), "n": len(right.columns)}
+    outermost = "m" if left.is_row_major else "k"
+    if 3 * sizes[outermost] >= max(sizes.values()):
+        return outermost
+    return max("mkn" if right.is_row_major else "mnk", key=sizes.__getitem__)
+
+
+def share_out(step: Instruction, a: View, b: View, threads: int) -> tuple[Product, list[View]]:
+    """The product, and the partial results that add up to it."""
     pairs, out = operand_pairs(step, a, b), dense(step.out.shape, step.out.dtype)
     (left, right), size = pairs[0], out.buffer.size
     m, k, n = len(left.rows), len(left.columns), len(right.columns)
-    count = max(min(threads, size * k // MULTIPLIES_PER_THREAD, max(m, k, n, len(pairs))), 1)
+    axis = axis_to_cut(left, right) if len(pairs) == 1 else "batch"
+    length = {"m": m, "k": k, "n": n, "batch": len(pairs)}[axis]
+    count = max(min(threads, size * k // MULTIPLIES_PER_THREAD, length), 1)
 
-    def result(start: int) -> Matrix:
+    def result(start: int = 0) -> Matrix:
         return Matrix(out.buffer, start + np.arange(m) * n, np.arange(n))
 
-    pieces = [(result(index * m * n), *pair) for index, pair in enumerate(pairs)]
-    if len(pairs) > 1 or count == 1:
-        return Product([pieces[cut] for cut in cuts(len(pairs), count)]), [out], False
-    if m >= max(k, n):
-        return (
-            Product([[(result(0)[s, ALL], left[s, ALL], right)] for s in cuts(m, count)]),
-            [out],
-            False,
-        )
-    if n >= k:
-        parts = [[(result(0)[ALL, s], left, right[ALL, s])] for s in cuts(n, count, 16)]
-        return Product(parts), [out], False
-    size += -size % 16  # no cache line is shared
-    out.buffer.size = size * count
-    slices = cuts(k, count)
-    parts = [[(result(p * size), left[ALL, s], right[s, ALL])] for p, s in enumerate(slices)]
-    partials = [replace(out, offset=part * size) for part in range(count)]
-    return Product(parts), partials, bool(left.rows[-1] - left.rows[0] > np.ptp(left.columns))
+    slices, partials = cuts(length, count, 16 if axis == "n" else 1), [out]
+    if axis == "batch":
+        pieces = [(result(index * m * n), *pair) for index, pair in enumerate(pairs)]
+        parts = [pieces[cut] for cut in slices]
+    elif axis == "m":
+        parts = [[(result()[cut, ALL], left[cut, ALL], right)] for cut in slices]
+    elif axis == "n":
+        parts = [[(result()[ALL, cut], left, right[ALL, cut])] for cut in slices]
+    else:
+        partials = one_for_each(out, count)
+        pairs = [(left[ALL, cut], right[cut, ALL]) for cut in slices]
+        parts = [[(result(view.offset), *pair)] for view, pair in zip(partials, pairs, strict=True)]
+    if count > 1 and axis == "n":
+        out.buffer.cut_stride = 1
+    if count > 1 and axis == "k" and left.is_row_major and k > 1:
+        # The thread that will multiply some columns had better make them too.
+        a.buffer.cut_stride = a.buffer.cut_stride or int(left.columns[1] - left.columns[0])
+    return Product(parts), partials
 
 
 def tile_rows(rows: int, vectors: int) -> int:
@@ -142,7 +144,7 @@ def strip_task(
     depth = math.ceil(k / math.ceil(k / DEPTH))
     source = kernel_source(out.buffer.dtype.name, tile_rows(m, vectors), vectors, lanes)
     sizes, label = [m, k, n, stride, depth, layout], f"product of {m} x {k} and {k} x {n}"
-    return Task(source, pointers, sizes, [left.extent, right.extent], [out.extent], label)
+    return Task(source, pointers, sizes, [left, right], [out], label)
 
 
 @functools.cache

@@ -14,10 +14,10 @@ from typing import Any
 
 from autograd_mini.compiler.guards import Guards
 from autograd_mini.compiler.memory import Block, allocate, pointer_to
+from autograd_mini.compiler.pacer import Pacer
 from autograd_mini.compiler.plan import Plan
 from autograd_mini.compiler.program import Place, Program, Result
 from autograd_mini.compiler.statements import View
-from autograd_mini.compiler.team import TEAM
 from autograd_mini.core.graph import Array
 from autograd_mini.core.tensor import Tensor, wrap
 
@@ -109,9 +109,10 @@ def build_replay(plan: Plan, program: Program, guards: Guards) -> Callable[[Any,
     name = guards.name
     slots = {place: Slot(plan, view) for place, view in plan.places.items()}
     body = [line for place, slot in slots.items() for line in binding(place, slot, program, name)]
+    runners = plan.runners()
     if plan.threads > 1:
-        body.append(f"if team.awake < {plan.threads}: team.wake({plan.threads})")
-    body += [f"if {name(runner)}(): return FAILED" for runner in plan.runners()]
+        runners = [Pacer(runners, plan.threads, plan.use_team).run]
+    body += [f"if {name(runner)}(): return FAILED" for runner in runners]
     for place, var in program.writes.items():
         if place.part == "grad":
             body.append(f"{place.holder}._grad = {var and f'grad{slots[place].number}'}")
@@ -133,7 +134,7 @@ def build_replay(plan: Plan, program: Program, guards: Guards) -> Callable[[Any,
         return DECLINED
     with lock:
         {separator.join(body)}"""
-    helpers = {"count": sys.getrefcount, "wrap": wrap, "team": TEAM, "lock": threading.Lock()}
+    helpers = {"count": sys.getrefcount, "wrap": wrap, "lock": threading.Lock()}
     namespace = {
         **guards.namespace,
         **helpers,

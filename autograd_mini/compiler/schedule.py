@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from autograd_mini.compiler import loops, products
 from autograd_mini.compiler.fuse import Kernel, Loop
 from autograd_mini.compiler.statements import Buffer, Call, Task
+
+LARGEST_PRIVATE = 2**20  # elements; a larger buffer is in no cache anyway
 
 
 @dataclass
@@ -48,17 +52,63 @@ def stage_of(parts: list[list[Task]], can_fail: bool) -> Stage:
     return stage
 
 
-def schedule(kernels: list[Kernel]) -> list[Stage | Call]:
-    steps: list[Stage | Call] = []
-    panels: dict[tuple[int, str], Buffer] = {}
-    for kernel in kernels:
-        if isinstance(kernel, Call):
-            steps.append(kernel)
+def is_private(buffer: Buffer, users: list[tuple[int, Task]]) -> bool:
+    """Whether each element is touched by one thread only."""
+    owners = np.full(buffer.size, -1, np.int8)
+    for part, task in users:
+        for access in (*task.writes, *task.reads):
+            if access.buffer is buffer:
+                positions = access.positions()
+                before = owners[positions]
+                if ((before >= 0) & (before != part)).any():
+                    return False
+                owners[positions] = part
+    return True
+
+
+def privatize(work: list[list[list[Task]] | Call]) -> None:
+    """Give each thread its own copy of a buffer of which it owns some columns.
+
+    Side by side in each row, the slices would pass from cache to cache all the time, since a
+    processor fetches ahead of what a loop reads.
+    """
+    users: dict[Buffer, list[tuple[int, Task]]] = defaultdict(list)
+    called: set[Buffer] = set()
+    for item in work:
+        if isinstance(item, Call):
+            called.update(view.buffer for view in (*item.reads, item.target))
             continue
-        parts = loops.tasks(kernel) if isinstance(kernel, Loop) else products.tasks(kernel, panels)
-        stage = stage_of(parts, kernel.can_fail)
-        if steps and isinstance(last := steps[-1], Stage) and last.takes(stage):
-            last.add(stage)
+        for part, tasks in enumerate(item):
+            for task in tasks:
+                for buffer in dict(task.pointers):
+                    users[buffer].append((part, task))
+    for buffer, uses in users.items():
+        fits = buffer.cut_stride and buffer.role == "temporary" and buffer.size <= LARGEST_PRIVATE
+        if fits and buffer not in called and is_private(buffer, uses):
+            copies = {part: replace(buffer) for part, _ in uses}
+            for part, task in uses:
+                own = copies[part]
+                task.pointers = [(own if b is buffer else b, at) for b, at in task.pointers]
+                task.reads = [access for access in task.reads if access.buffer is not buffer]
+                task.writes = [access for access in task.writes if access.buffer is not buffer]
+
+
+def schedule(kernels: list[Kernel]) -> list[Stage | Call]:
+    panels: dict[tuple[int, str], Buffer] = {}
+
+    def tasks(kernel: Kernel) -> list[list[Task]] | Call:
+        if isinstance(kernel, Call):
+            return kernel
+        return loops.tasks(kernel) if isinstance(kernel, Loop) else products.tasks(kernel, panels)
+
+    work = list(map(tasks, kernels))
+    privatize(work)
+    steps: list[Stage | Call] = []
+    for kernel, item in zip(kernels, work, strict=True):
+        step = item if isinstance(item, Call) else stage_of(item, kernel.can_fail)
+        last = steps[-1] if steps else None
+        if isinstance(last, Stage) and isinstance(step, Stage) and last.takes(step):
+            last.add(step)
         else:
-            steps.append(stage)
+            steps.append(step)
     return steps

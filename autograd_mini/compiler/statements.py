@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -26,6 +26,7 @@ class Buffer:
     dtype: np.dtype[Any]
     role: Literal["temporary", "kept", "outside"] = "temporary"
     content: Array | None = None  # of a constant
+    cut_stride: int = 0  # if threads own slices of an inner axis, that axis's stride
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,17 @@ class View:
         reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
         low, high = (sum(pick(reach, 0) for reach in reaches) for pick in (min, max))
         return self.offset + low, self.offset + high
+
+    def offsets(self, axes: Iterable[int]) -> Array:
+        """The offset of each combination of indices along `axes`, in C order."""
+        steps = (np.arange(self.shape[axis]) * self.strides[axis] for axis in axes)
+        return functools.reduce(np.add.outer, steps, np.zeros(1, np.int64)).ravel()
+
+    def positions(self) -> Array:
+        """All that it may touch in the buffer."""
+        if self.shift:
+            return np.arange(self.buffer.size)
+        return self.offset + self.offsets(a for a, stride in enumerate(self.strides) if stride)
 
     def overlaps_itself(self) -> bool:
         reach = 0
@@ -165,6 +177,13 @@ def dense(shape: Shape, dtype: np.dtype[Any], order: Sequence[int] | None = None
     return View(Buffer(size, dtype), shape, tuple(strides))
 
 
+def one_for_each(view: View, threads: int) -> list[View]:
+    """Grow a new buffer to hold a partial result for each thread, with no cache line shared."""
+    size = view.buffer.size + (-view.buffer.size % 16 if threads > 1 else 0)
+    view.buffer.size = size * threads
+    return [replace(view, offset=part * size) for part in range(threads)]
+
+
 def constant(array: Array) -> View:
     view = dense(array.shape, array.dtype)
     view.buffer.role, view.buffer.content = "kept", array
@@ -212,10 +231,15 @@ class Matrix:
         return Matrix(self.buffer, self.rows[key[0]], self.columns[key[1]])
 
     @property
-    def extent(self) -> View:
-        low = int(self.rows.min() + self.columns.min())
-        size = int(self.rows.max() + self.columns.max()) - low + 1
-        return View(self.buffer, (size,), (1,), low)
+    def is_row_major(self) -> bool:
+        return bool(np.ptp(self.rows) > np.ptp(self.columns))
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return int(self.rows.min() + self.columns.min()), int(self.rows.max() + self.columns.max())
+
+    def positions(self) -> Array:
+        return np.add.outer(self.rows, self.columns)
 
 
 @dataclass(eq=False)
@@ -225,16 +249,13 @@ class Product:
     parts: list[list[tuple[Matrix, Matrix, Matrix]]]
     can_fail = False
 
-    def _extents(self, *positions: int) -> Iterator[View]:
-        return (piece[at].extent for part in self.parts for piece in part for at in positions)
+    @property
+    def reads(self) -> list[Matrix]:
+        return [operand for part in self.parts for _, *operands in part for operand in operands]
 
     @property
-    def reads(self) -> list[View]:
-        return list(self._extents(1, 2))
-
-    @property
-    def writes(self) -> list[View]:
-        return list(self._extents(0))
+    def writes(self) -> list[Matrix]:
+        return [target for part in self.parts for target, *_ in part]
 
 
 @dataclass(eq=False)
@@ -273,6 +294,6 @@ class Task:
     source: str
     pointers: list[tuple[Buffer, int]]
     sizes: list[int]
-    reads: list[View]
-    writes: list[View]
+    reads: Sequence[View | Matrix]
+    writes: Sequence[View | Matrix]
     label: str

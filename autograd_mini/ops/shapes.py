@@ -4,7 +4,6 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np

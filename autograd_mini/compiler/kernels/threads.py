@@ -4,8 +4,9 @@ The caller posts each part of a stage in a worker's slot, does the first part, a
 any part that no worker has started. So a worker that is asleep, or whose core is busy, holds
 nobody up, and the result does not depend on who computed it.
 
-A job is the team's address and then, for each stage, a count and that many work lists. A work
-list holds, for each task, a kernel's address, a count and that many arguments. Both end with 0.
+A job is the team's address, whether to use it, and then, for each stage, a count and that many
+work lists. A work list holds, for each task, a kernel's address, a count and that many arguments.
+Both end with 0.
 """
 
 from typing import Any
@@ -84,8 +85,8 @@ def wait(team: Any, spins: int) -> int:
 
 
 def lead(buffers: Any, job: Any) -> int:
-    team, stage, outcomes = table_at(job[0]), advance(job, 1), 0
-    has_team = swap(team, IN_USE, 1) == 0  # if another step has it, do all parts here
+    team, stage, outcomes = table_at(job[0]), advance(job, 2), 0
+    has_team = job[1] != 0 and swap(team, IN_USE, 1) == 0  # another step may have it
     while stage[0] and not outcomes & FAILED:
         if has_team:
             for part in range(1, stage[0]):
