@@ -181,7 +181,8 @@ class Lowering:
     def lower_unview(self, step: Instruction) -> Expression:
         """The adjoint of a view adds each element to the place that the view would read."""
         value, shape, dtype = self.values[step.inputs[0]], step.out.shape, step.out.dtype
-        whole = dense(shape, dtype, self.orders.get(shape))
+        inherited = natural_order(value) if len(value.shape) == len(shape) else None
+        whole = dense(shape, dtype, self.orders.get(shape, inherited))
         params = {key: setting for key, setting in step.params.items() if key != "shape"}
         target = whole.through(lambda array: ADJOINTS[step.op.name].forward(array, **params))
         overlaps = target.overlaps_itself()
