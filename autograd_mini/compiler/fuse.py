@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from autograd_mini.compiler.statements import Buffer, Call, Product, Statement, Store, View
 
-LONGEST_LOOP = 12  # stores
+LARGEST_LOOP = 128  # loads and functions; the time to compile a kernel grows faster than its size
 
 
 @dataclass(eq=False)
@@ -32,7 +32,7 @@ class Loop:
         """Whether `new` can run in this loop: each element depends only on its own."""
         first = self.stores[0]
         return (
-            len(self.stores) < LONGEST_LOOP
+            sum(store.size for store in (*self.stores, new)) <= LARGEST_LOOP
             and (first.target.shape, first.parts) == (new.target.shape, new.parts)
             and first.split == new.split
             and not (self.can_fail and commits(new))

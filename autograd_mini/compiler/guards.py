@@ -141,6 +141,7 @@ class Guards:
                 self._seen[key] = item
                 self._look_inside(item, label, names, named, watch)
         self._pin_tensors(recorder)
+        self.arguments, self._seen = {}, {}  # the recorded call's data must not stay alive
 
     def _pin_globals(self, code: CodeType, variables: dict[str, Any]) -> None:
         names, table = names_in(code), self.name(variables)

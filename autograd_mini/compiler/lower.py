@@ -39,7 +39,7 @@ from autograd_mini.ops.convolution import unfold
 from autograd_mini.ops.indexing import slice_
 
 ELEMENTS_PER_THREAD = 4096  # below this, waking another core costs more than it saves
-LARGEST_EXPRESSION = 96
+LARGEST_EXPRESSION = 64
 COMBINERS = {"sum": "add", "max": "maximum", "min": "minimum"}
 ADJOINTS = {"unslice": slice_, "fold": unfold}
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import sys
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -75,7 +77,8 @@ class Recorder(Observer):
         self.indirect: dict[str, Tensor] = {}  # tensors that may be others on the next call
         self.had_grad: dict[str, bool] = {}
         self._vars: dict[int, Var] = {}
-        self._alive: list[Any] = []  # so that no id is used twice
+        self._numbers = itertools.count()
+        self._watched: list[Any] = []
         self._grads_set: dict[str, Tensor] = {}
         self._stand_ins: dict[int, tuple[Array, Tensor, Array]] = {}
         for holder, item in arguments.items():
@@ -116,8 +119,9 @@ class Recorder(Observer):
     def _define(self, tensor: Tensor, var: Var | None = None) -> Var:
         if tensor.dtype.kind == "f" and tensor.dtype.itemsize not in (4, 8):
             self._refuse(f"there are no kernels for the {tensor.dtype}")
-        var = self._vars[id(tensor)] = var or Var(len(self._alive), tensor.shape, tensor.dtype)
-        self._alive.append(tensor)
+        var = self._vars[id(tensor)] = var or Var(next(self._numbers), tensor.shape, tensor.dtype)
+        # Its id may be used again. Keeping it alive would hold every activation until the end.
+        self._watched.append(weakref.ref(tensor, functools.partial(self._vars.pop, id(tensor))))
         return var
 
     def _read(self, place: Place, tensor: Tensor) -> Var:

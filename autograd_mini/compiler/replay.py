@@ -47,11 +47,11 @@ class Slot:
 
     def lend(self, array: Array) -> None:
         """Read from `array`, or from a copy if it is laid out in another way."""
-        self.current = weakref.ref(array)
-        if not self.fits(array):
+        if not self.fits(array):  # on every call, since another plan may update `array`
             self.copy = self.fresh() if self.copy is None else self.copy
             self.copy[...] = array
             array = self.copy
+        self.current = weakref.ref(array)
         self.addresses[self.number] = pointer_to(array)
 
     def claim(self, tensor: Tensor) -> None:
@@ -66,7 +66,7 @@ class Slot:
     def next_grad(self, owner: Tensor, keep_value: bool) -> Tensor:
         """A tensor to write a gradient into: the present one, unless somebody else holds it."""
         grad = owner._grad
-        if grad is None or sys.getrefcount(owner._grad) > UNSHARED + 1:
+        if grad is None or grad._requires_grad or sys.getrefcount(owner._grad) > UNSHARED + 1:
             grad = wrap(self.fresh())
             if keep_value:
                 grad._array[...] = owner._grad._array  # type: ignore[union-attr]

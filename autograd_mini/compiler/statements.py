@@ -215,6 +215,10 @@ class Store:
         return [self.target]
 
     @functools.cached_property
+    def size(self) -> int:
+        return len(nodes(self.value))
+
+    @functools.cached_property
     def can_fail(self) -> bool:
         return any(isinstance(node, Apply) and node.name in CHECKS for node in nodes(self.value))
 

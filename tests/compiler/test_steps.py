@@ -150,6 +150,23 @@ def test_earlier_values_are_never_overwritten():
     check_story(story)
 
 
+def test_weight_that_another_step_updates_in_another_layout():
+    weight = am.Tensor(np.arange(6.0).reshape(2, 3))
+    read = warmed(lambda: weight * 1.0)
+    weight._array = np.asfortranarray(weight._array)  # as an eager update may leave it
+    update = warmed(lambda: weight.assign(weight + 1))
+    for _ in range(3):
+        assert_same(read(), weight.detach())
+        update()
+
+
+def test_gradcheck_of_a_compiled_model():
+    model = nn.Sequential(nn.Linear(4, 1), nn.Tanh())
+    with am.no_grad():
+        forward = warmed(model, batch()[0])
+    assert len(am.gradcheck(forward, batch()[0]).rows) == 3
+
+
 def test_graph_from_before_a_compiled_step_is_refused():
     trainer = Trainer(compiled=True)
     train(trainer)

@@ -84,6 +84,19 @@ def test_augmentation_varies_each_image_and_stops_at_eval():
     assert np.array_equal(both.eval()(images), images)
 
 
+def test_warp_interpolates_and_stays_near():
+    am.manual_seed(0)
+    images = np.zeros((200, 2, 9, 11), np.float32)
+    images[:, 0, 4, 5] = 1
+    assert np.array_equal(nn.RandomWarp(0)(images), images)
+    moved = nn.RandomWarp(0, pixels=2)(images).numpy()
+    np.testing.assert_allclose(moved.sum((2, 3)), images.sum((2, 3)), atol=1e-5)
+    shifts = moved[:, 0].sum(1) @ np.arange(11) - 5
+    assert -2 <= shifts.min() < -1.8 and 1.8 < shifts.max() <= 2
+    warped = nn.RandomWarp(0.3)(images).numpy()
+    assert (warped[:, 0, 4, 5] == 1).all() and warped[:, 0, 4, 6].std() > 0.03
+
+
 @pytest.mark.parametrize(
     ("layer", "shape"),
     [
