@@ -41,7 +41,7 @@ def test_every_public_name_is_documented(module):
 def test_import_loads_nothing_heavier_than_numpy():
     code = (
         "import sys, numpy; before = set(sys.modules); import autograd_mini; "
-        "print({name.split('.')[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)"
+        "print({n.split('.')[0] for n in set(sys.modules) - before} - sys.stdlib_module_names)"
     )
     loaded = eval(subprocess.check_output([sys.executable, "-c", code]))
     assert loaded <= {"autograd_mini", "numpy"}

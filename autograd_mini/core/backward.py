@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autograd_mini.core.context import current_observer, grad_enabled, setting
-from autograd_mini.core.graph import KEPT_WHOLE, Node, describe_site, keepsake, read_only
+from autograd_mini.core.graph import KEPT_WHOLE, NUMBERS, Node, describe_site, keepsake, read_only
 
 if TYPE_CHECKING:
     from autograd_mini.core.tensor import Tensor
 
-NUMBERS = (float, int, bool)
 NUMPY_VALUE = (np.ndarray, np.generic)
 
 
@@ -33,7 +32,7 @@ def backpropagate(
     observer = current_observer.get()
     on_tensors = create_graph or (observer is not None and observer.hears_everything)
     order, wanted = computed_tensors(root, sources)
-    grads = {id(root): (root, seed if on_tensors else seed._array)}
+    grads = {id(root): (root, seed if on_tensors else seed._array[()])}
     summaries: dict[int, Any] = {}
 
     # A slope may be infinite on a branch that was not taken; that deserves no warning.
@@ -41,14 +40,14 @@ def backpropagate(
         while order:
             tensor = order.pop()
             node: Any = tensor._node
-            if id(tensor) not in grads:
+            if (arrived := grads.pop(id(tensor), None)) is None:
                 continue
-            grad = grads.pop(id(tensor))[1]
+            grad, op = arrived[1], node.op
             out, inputs = (tensor, node.inputs) if on_tensors else (node.out, node.values)
-            if not node.op.builtin:
+            if not op.builtin:
                 grad, out, *inputs = map(read_only, (grad, out, *inputs))
             for index, source in enumerate(node.inputs):
-                if id(source) not in wanted or (rule := node.op.rule(index)) is None:
+                if id(source) not in wanted or (rule := op.rule(index)) is None:
                     continue
                 result = fit(rule(grad, out, *inputs, **node.params), source, node, on_tensors)
                 if observer is not None:
@@ -56,7 +55,7 @@ def backpropagate(
                 earlier = grads.get(id(source))
                 grads[id(source)] = (source, result if earlier is None else earlier[1] + result)
             if sources is None:
-                node.grad = getattr(grad, "_array", grad)
+                node.grad = grad._array if on_tensors else grad
             if release:
                 release_arrays(node, summaries)
     return grads
@@ -112,13 +111,16 @@ def check_intact(node: Node) -> None:
 
 def fit(grad: Any, source: Tensor, node: Node, on_tensors: bool) -> Any:
     """Give a rule's result the shape and dtype of its input, so that no rule has to."""
+    array = source._array
+    if type(grad) is array.dtype.type and not array.ndim and not on_tensors:
+        return grad
     if grad is None:
         raise TypeError(f"a rule of {node.op.name} ({describe_site(node.site)}) returned None")
     if on_tensors:
         grad = grad if hasattr(grad, "_array") else type(source)(grad, requires_grad=False)
     elif not isinstance(grad, NUMPY_VALUE):
         grad = np.asarray(grad)
-    shape, dtype = source._array.shape, source._array.dtype
+    shape, dtype = array.shape, array.dtype
     if grad.shape != shape:
         extra = grad.ndim - len(shape)
         if extra > 0 and grad.shape[extra:] == shape:  # as for a bias

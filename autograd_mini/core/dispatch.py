@@ -44,9 +44,14 @@ def method(function: Any) -> Callable[..., Any]:
     return call
 
 
+def binary(function: Any) -> Callable[..., Any]:
+    """An operator. Its function is a single op, so it can go straight to `apply`."""
+    return lambda self, other: REGISTRY[function].apply((self, other), {})  # type: ignore[attr-defined]
+
+
 def reflected(function: Any) -> Callable[..., Any]:
     """An operator for a tensor on the right-hand side."""
-    return lambda self, other: REGISTRY[function](other, self)
+    return lambda self, other: REGISTRY[function].apply((other, self), {})  # type: ignore[attr-defined]
 
 
 def map_nested(function: Callable[[Any], Any], item: Any) -> Any:

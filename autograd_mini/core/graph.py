@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Array = NDArray[Any]
 Site = tuple[CodeType, int]  # a function's code and an instruction in it
 
+NUMBERS = frozenset((float, int, bool))  # Python's, which NumPy promotes weakly
 KEPT_WHOLE = 256  # elements; backward keeps only a `Summary` of anything larger
 CORNERS = [  # by the number of axes
     (*[0] * (ndim - 2), slice(8) if ndim > 1 else None, slice(16)) for ndim in range(65)
@@ -88,7 +89,7 @@ def read_only(value: Any) -> Any:
 
 def user_site() -> Site:
     """The innermost call outside this package. Finding its line number can wait."""
-    frame: FrameType = sys._getframe(2)
+    frame: FrameType = sys._getframe(3)  # the nearer ones are always ours
     while frame.f_code.co_filename.startswith(LIBRARY_FOLDERS) and frame.f_back:
         frame = frame.f_back
     return frame.f_code, frame.f_lasti

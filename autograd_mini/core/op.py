@@ -16,7 +16,7 @@ from autograd_mini.core.context import (
     everything_is_heard,
     grad_enabled,
 )
-from autograd_mini.core.graph import PACKAGE_FOLDER, Node, read_only, user_site
+from autograd_mini.core.graph import NUMBERS, PACKAGE_FOLDER, Node, read_only, user_site
 from autograd_mini.core.tensor import ArrayStandIn, Tensor, wrap
 
 Rule = Callable[..., Any]
@@ -60,63 +60,66 @@ class Op:
         """Apply the op. Bare arrays give a bare array, and any tensor among them a tensor."""
         for item in inputs:
             if isinstance(item, Tensor):
-                return apply(self, inputs, params)
+                return self.apply(inputs, params)
         return self.forward(*inputs, **params)
 
     def __repr__(self) -> str:
         return f"Op({self.name!r})"
 
+    def apply(self, inputs: tuple[Any, ...], params: dict[str, Any]) -> Tensor:
+        """Compute the op on tensors and, if a gradient may be asked for, record it."""
+        if len(inputs) != len(self.rules) and not self.variadic:
+            raise TypeError(
+                f"{self.name} got {len(inputs)} inputs but has {len(self.rules)} rules; give one "
+                "rule per input, and pass settings by keyword"
+            )
+        values, tracked = [], False
+        for item in inputs:
+            if isinstance(item, Tensor):
+                values.append(item._array)
+                tracked = tracked or item._requires_grad
+            elif type(item) in NUMBERS:  # stays a Python number, for NumPy's promotion
+                values.append(item)
+            else:  # copied, because its owner may change it before backward
+                return self.apply(tuple(map(as_operand, inputs)), params)
+        if params:
+            params = {key: as_setting(self, key, value) for key, value in params.items()}
 
-def apply(op: Op, inputs: tuple[Any, ...], params: dict[str, Any]) -> Tensor:
-    """Compute an op on tensors and, if a gradient may be asked for, record it."""
-    if len(inputs) != len(op.rules) and not op.variadic:
-        raise TypeError(
-            f"{op.name} got {len(inputs)} inputs but has {len(op.rules)} rules; give one rule "
-            "per input, and pass settings by keyword"
-        )
-    values, tracked = [], False
-    for item in inputs:
-        if isinstance(item, Tensor):
-            values.append(item._array)
-            tracked = tracked or item._requires_grad
-        elif type(item) in (float, int, bool):  # stays a Python number, for NumPy's promotion
-            values.append(item)
-        else:  # copied, because its owner may change it before backward
-            return apply(op, tuple(map(as_operand, inputs)), params)
-    if params:
-        params = {key: as_setting(op, key, value) for key, value in params.items()}
+        observer = current_observer.get()
+        seen = values if self.builtin else list(map(read_only, values))
+        try:
+            data = (
+                observer.forward(self, seen, params) if observer else self.forward(*seen, **params)
+            )
+        except ValueError as error:
+            if type(error) is not ValueError:
+                raise
+            if "read-only" in str(error):
+                raise ValueError(
+                    f"{self.name} must not write into its inputs; copy them"
+                ) from error
+            shapes = " and ".join(str(np.shape(value)) for value in values)
+            raise ValueError(f"{self.name} cannot take shapes {shapes}: {error}") from None
+        if not self.builtin and isinstance(data, tuple | list | None):
+            raise TypeError(f"{self.name} must return one array, not {type(data).__name__}")
+        # A user's op may return a buffer that it writes again on its next call.
+        out = wrap(np.asarray(data) if self.builtin else np.array(data))
 
-    observer = current_observer.get()
-    seen = values if op.builtin else list(map(read_only, values))
-    try:
-        data = observer.forward(op, seen, params) if observer else op.forward(*seen, **params)
-    except ValueError as error:
-        if type(error) is not ValueError:
-            raise
-        if "read-only" in str(error):
-            raise ValueError(f"{op.name} must not write into its inputs; copy them") from error
-        shapes = " and ".join(str(np.shape(value)) for value in values)
-        raise ValueError(f"{op.name} cannot take shapes {shapes}: {error}") from None
-    if not op.builtin and isinstance(data, tuple | list | None):
-        raise TypeError(f"{op.name} must return one array, not {type(data).__name__}")
-    # A user's op may return a buffer that it writes again on its next call.
-    out = wrap(np.asarray(data) if op.builtin else np.array(data))
-
-    if tracked and out._array.dtype.kind not in "iub" and grad_enabled.get():
-        if out._array.dtype.kind != "f":
-            raise TypeError(f"{op.name} gave {out.dtype}; only real numbers have gradients")
-        node = out._node = Node()
-        node.op, node.inputs, node.values, node.params = op, inputs, values, params
-        node.out, node.grad, node.name = out._array, None, None
-        node.serial, node.scope, node.site = next_serial(), current_scope.get(), user_site()
-        out._requires_grad = True
-    if observer:
-        observer.applied(op, inputs, params, out)
-    return out
+        if tracked and out._array.dtype.kind not in "iub" and grad_enabled.get():
+            if out._array.dtype.kind != "f":
+                raise TypeError(f"{self.name} gave {out.dtype}; only real numbers have gradients")
+            node = out._node = Node()
+            node.op, node.inputs, node.values, node.params = self, inputs, values, params
+            node.out, node.grad, node.name = out._array, None, None
+            node.serial, node.scope, node.site = next_serial(), current_scope.get(), user_site()
+            out._requires_grad = True
+        if observer:
+            observer.applied(self, inputs, params, out)
+        return out
 
 
 def as_operand(item: Any) -> Any:
-    if isinstance(item, Tensor) or type(item) in (float, int, bool):
+    if isinstance(item, Tensor) or type(item) in NUMBERS:
         return item
     return ArrayStandIn(item) if everything_is_heard() else Tensor(item)
 

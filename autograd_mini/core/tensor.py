@@ -13,6 +13,7 @@ from autograd_mini.core.backward import backpropagate
 from autograd_mini.core.context import current_observer, grad_enabled, setting
 from autograd_mini.core.dispatch import (
     REGISTRY,
+    binary,
     leaves,
     map_nested,
     method,
@@ -329,22 +330,22 @@ class Tensor:
     __pos__: Method = method(np.positive)
     __abs__: Method = method(np.absolute)
     __invert__: Method = method(np.invert)
-    __add__: Method = method(np.add)
-    __sub__: Method = method(np.subtract)
-    __mul__: Method = method(np.multiply)
-    __truediv__: Method = method(np.divide)
-    __floordiv__: Method = method(np.floor_divide)
-    __mod__: Method = method(np.remainder)
-    __pow__: Method = method(np.power)
-    __matmul__: Method = method(np.matmul)
-    __and__: Method = method(np.bitwise_and)
-    __or__: Method = method(np.bitwise_or)
-    __xor__: Method = method(np.bitwise_xor)
-    __rshift__: Method = method(np.right_shift)
-    __lt__: Method = method(np.less)
-    __le__: Method = method(np.less_equal)
-    __gt__: Method = method(np.greater)
-    __ge__: Method = method(np.greater_equal)
+    __add__: Method = binary(np.add)
+    __sub__: Method = binary(np.subtract)
+    __mul__: Method = binary(np.multiply)
+    __truediv__: Method = binary(np.divide)
+    __floordiv__: Method = binary(np.floor_divide)
+    __mod__: Method = binary(np.remainder)
+    __pow__: Method = binary(np.power)
+    __matmul__: Method = binary(np.matmul)
+    __and__: Method = binary(np.bitwise_and)
+    __or__: Method = binary(np.bitwise_or)
+    __xor__: Method = binary(np.bitwise_xor)
+    __rshift__: Method = binary(np.right_shift)
+    __lt__: Method = binary(np.less)
+    __le__: Method = binary(np.less_equal)
+    __gt__: Method = binary(np.greater)
+    __ge__: Method = binary(np.greater_equal)
     __eq__: Method = equality(np.equal)  # type: ignore[assignment]
     __ne__: Method = equality(np.not_equal)  # type: ignore[assignment]
     __radd__: Method = reflected(np.add)

@@ -11,7 +11,7 @@ from autograd_mini.core.op import Op, Rule
 
 
 def _chain(grad: Any, slope: Any, either: bool = False) -> Any:
-    product = grad * slope
+    product = grad * (slope[()] if type(slope) is np.ndarray else slope)  # scalars beat 0-d arrays
     suspect = product != product
     if not (suspect.any() if isinstance(suspect, np.ndarray) else suspect):
         return product

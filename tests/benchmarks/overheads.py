@@ -3,15 +3,18 @@
 `command` needs MNIST, in the folder `mnist` under AUTOGRAD_MINI_TEST_DATA.
 """
 
+import itertools
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
-for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+# The first two hold OpenBLAS to older kernels. And an installed package has its bytecode.
+for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE"):
     os.environ.pop(variable, None)
 
 HERE = Path(__file__).resolve().parent
@@ -62,16 +65,20 @@ def scalar():
 
     import autograd_mini as am
 
-    def chain(x):
-        for _ in range(500):
-            x = x * 1.0001 + 0.1
+    def chain(x, length, numbers):
+        scale, shift = (0.5, 0.5) if numbers else (x, x)
+        for _ in range(length // 2):
+            x = x * scale + shift
         return x
 
-    def ours():
-        chain(am.Tensor(1.0, requires_grad=True)).backward()
+    def ours(*options):
+        chain(am.Tensor(0.5, requires_grad=True), *options).backward()
 
-    theirs = timed(lambda: autograd.grad(chain)(1.0), 10, 1e3)
-    side_by_side("scalar op, against HIPS autograd", "µs", timed(ours, 10, 1e3), theirs, 9)
+    for length, numbers in itertools.product((300, 30_000), (False, True)):
+        calls = partial(ours, length, numbers), partial(autograd.grad(chain), 0.5, length, numbers)
+        operands = "a tensor and a number" if numbers else "two tensors"
+        label = f"scalar op on {operands}, chain of {length}, against HIPS autograd"
+        side_by_side(label, "µs", *(timed(c, 30_000 // length, 1e6 / length) for c in calls), 9)
 
 
 def inference():
@@ -88,7 +95,7 @@ def inference():
             theirs.to(memory_format=torch.channels_last)
         for count, repeats in [(1, 2000), (10_000, 20 if name == "mnist_relu" else 2)]:
             x = np.random.default_rng(0).random((count, *shape), np.float32)
-            calls = (lambda f=ours, x=x: f(x), lambda f=theirs, x=torch.tensor(x): f(x))
+            calls = partial(ours, x), partial(theirs, torch.tensor(x))
             with torch.inference_mode():
                 calls[0](), calls[0]()
                 label = f"{name} on {count} images, against PyTorch"
