@@ -1,22 +1,28 @@
 """Three convolutions and a hidden layer, trained on randomly warped digits."""
 
+import numpy as np
+
 import autograd_mini as am
 from autograd_mini import nn, optim
 from autograd_mini.training import Recipe
 
 
 def network(image_shape: tuple[int, ...], classes: int) -> nn.Module:
-    channels, *sides = image_shape
-    height, width = (((side - 4) // 2 - 2) // 2 - 2 for side in sides)
-    return nn.Sequential(
-        # Pooling comes first, which leaves batch norm and ReLU a quarter of the work.
-        *(nn.Conv2d(channels, 32, 5, bias=False), nn.MaxPool2d(2), nn.BatchNorm2d(32), nn.ReLU()),
-        *(nn.Conv2d(32, 64, 3, bias=False), nn.MaxPool2d(2), nn.BatchNorm2d(64), nn.ReLU()),
-        *(nn.Conv2d(64, 96, 3, bias=False), nn.BatchNorm2d(96), nn.ReLU()),
+    padding = "valid" if min(image_shape[1:]) >= 20 else "same"  # small images would run out
+
+    def convolution(before: int, after: int, size: int, *pooling: nn.Module) -> list[nn.Module]:
+        layer = nn.Conv2d(before, after, size, padding=padding, bias=False)
+        return [layer, *pooling, nn.BatchNorm2d(after), nn.ReLU()]
+
+    features = nn.Sequential(
+        *convolution(image_shape[0], 32, 5, nn.MaxPool2d(2)),
+        *convolution(32, 64, 3, nn.MaxPool2d(2)),
+        *convolution(64, 96, 3),
         nn.Flatten(),
-        *(nn.Linear(96 * height * width, 128, bias=False), nn.BatchNorm1d(128), nn.ReLU()),
-        nn.Linear(128, classes),
     )
+    count = features.eval()(np.zeros((1, *image_shape), np.float32)).size
+    hidden = nn.Linear(count, 128, bias=False), nn.BatchNorm1d(128), nn.ReLU()
+    return nn.Sequential(*features.train(), *hidden, nn.Linear(128, classes))
 
 
 recipe = Recipe(

@@ -25,7 +25,7 @@ from autograd_mini.compiler.statements import (
 )
 from autograd_mini.compiler.target import target
 
-ROWS_AHEAD = 8
+ROWS_AHEAD, AHEAD = 8, 512  # how far to fetch ahead: in gathered rows, and in stored elements
 
 
 def changed(store: Store, change: Callable[[View], View]) -> Store:
@@ -149,6 +149,9 @@ class LoopWriter:
         name, _ = self.names[store.target] = self.names[store.value]
         if store.needed:
             self.lines[self.depth].append(self.access("store", store.target, name)[0])
+            if store.parts > 1 and store.target.strides[-1:] == (1,):
+                # Another core may have read these lines, and stores wait for them one by one.
+                self.lines[self.depth].append(f"claim({self.address(store.target)} + {AHEAD})")
 
     def accumulate(self, store: Store) -> None:
         view, combine, (value, _) = store.target, store.combine, self.names[store.value]

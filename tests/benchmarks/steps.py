@@ -5,6 +5,7 @@ ratios within each round, since a machine's speed drifts from minute to minute.
 """
 
 import argparse
+import functools
 import multiprocessing
 import os
 import statistics
@@ -50,10 +51,11 @@ def race(workload, contenders, rounds):
     return {name: np.array(seconds[2:]) for name, seconds in times.items()}
 
 
+@functools.cache
 def peak_flops(dtype):
     """The best rate of NumPy's BLAS on a large product."""
     matrix, best = np.ones((2048, 2048), dtype), np.inf
-    for _ in range(5):
+    for _ in range(60):
         start = time.perf_counter()
         matrix @ matrix
         best = min(best, time.perf_counter() - start)

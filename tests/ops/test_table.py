@@ -45,6 +45,7 @@ def test_every_op_and_every_numpy_function_has_a_row(monkeypatch):
             called.add(key)
             return function(*args, **kwargs)
 
+        spy.apply = lambda inputs, params, spy=spy: spy(*inputs, **params)  # as operators call it
         monkeypatch.setitem(REGISTRY, key, spy)
 
     with setting(current_observer, heard := Applied()):

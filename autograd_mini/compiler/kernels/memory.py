@@ -1,5 +1,6 @@
 """Pointers, and loads and stores of the lanes that a mask calls live."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -150,10 +151,10 @@ def store_transposed(
         store(builder, panel, builder.mul(width, INT64(number)), row, live.constant(True))
 
 
-def prefetch(builder: Any, base: Pointer, at: Any) -> None:
-    for_reading_data_soon = [INT32(0), INT32(3), INT32(1)]
+def prefetch(builder: Any, base: Pointer, at: Any, writing: bool = False) -> None:
+    data_needed_soon = [INT32(int(writing)), INT32(3), INT32(1)]
     place = builder.bitcast(builder.gep(base[0], [at]), ir.IntType(8).as_pointer())
-    call_llvm(builder, "prefetch.p0", ir.VoidType(), [place, *for_reading_data_soon])
+    call_llvm(builder, "prefetch.p0", ir.VoidType(), [place, *data_needed_soon])
 
 
 def steps(builder: Any, live: Lanes, stride: Any) -> Lanes:
@@ -175,5 +176,6 @@ define("store", 4, lambda *kinds: types.void, store)
 define("store_each", 5, lambda *kinds: types.void, store_each)
 define("store_transposed", 5, lambda *kinds: types.void, store_transposed)
 define("prefetch", 2, lambda *kinds: types.void, prefetch)
+define("claim", 2, lambda *kinds: types.void, functools.partial(prefetch, writing=True))
 define("steps", 2, lambda live, stride: Vector(INDEX, live.width), steps)
 define("first", 1, lambda x: types.int64, lambda b, x: b.extract_element(x.value, INT32(0)))
