@@ -32,7 +32,9 @@ def backpropagate(
     observer = current_observer.get()
     on_tensors = create_graph or (observer is not None and observer.hears_everything)
     order, wanted = computed_tensors(root, sources)
-    grads = {id(root): (root, seed if on_tensors else seed._array[()])}
+    grads: dict[int, tuple[Tensor, Any]] = {
+        id(root): (root, seed if on_tensors else seed._array[()])
+    }
     summaries: dict[int, Any] = {}
 
     # A slope may be infinite on a branch that was not taken; that deserves no warning.

@@ -29,31 +29,6 @@ def unsupported_call(function: Any, args: Any, options: dict[str, Any]) -> str |
     return None
 
 
-def method(function: Any) -> Callable[..., Any]:
-    """A method that calls the tensor version of `function`."""
-
-    def call(*args: Any, **kwargs: Any) -> Any:
-        try:
-            return REGISTRY[function](*args, **kwargs)
-        except TypeError:
-            if name := unsupported_call(function, args, kwargs):
-                raise TypeError(f"{name} is not supported on tensors") from None
-            raise
-
-    call.__doc__ = f"The same as `np.{function.__name__}`."
-    return call
-
-
-def binary(function: Any) -> Callable[..., Any]:
-    """An operator. Its function is a single op, so it can go straight to `apply`."""
-    return lambda self, other: REGISTRY[function].apply((self, other), {})  # type: ignore[attr-defined]
-
-
-def reflected(function: Any) -> Callable[..., Any]:
-    """An operator for a tensor on the right-hand side."""
-    return lambda self, other: REGISTRY[function].apply((other, self), {})  # type: ignore[attr-defined]
-
-
 def map_nested(function: Callable[[Any], Any], item: Any) -> Any:
     """Apply `function` to the leaves of nested tuples, lists and dicts."""
     if type(item) is dict:

@@ -13,6 +13,12 @@ from autograd_mini.core.dispatch import REGISTRY, implements, map_nested
 from autograd_mini.core.op import Op
 from autograd_mini.core.tensor import Tensor, plain
 
+
+@functools.cache
+def inverse(permutation: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(sorted(range(len(permutation)), key=permutation.__getitem__))
+
+
 copy = Op("copy", lambda x: x, lambda g, out, x: g, kind="view")
 reshape = Op(
     "reshape",
@@ -35,11 +41,6 @@ concatenate = Op(
     kind="join",
     variadic=True,
 )
-
-
-@functools.cache
-def inverse(permutation: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(sorted(range(len(permutation)), key=permutation.__getitem__))
 
 
 def along(axis: int, index: Any) -> tuple[Any, ...]:

@@ -130,7 +130,7 @@ class SGD(Optimizer):
 class Adam(Optimizer):
     """Steps along the gradient's running mean, divided by its running root mean square."""
 
-    decoupled = False
+    decoupled, usual_decay = False, 0.0
 
     def __init__(
         self,
@@ -138,8 +138,9 @@ class Adam(Optimizer):
         lr: float = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
-        weight_decay: float = 0.0,
+        weight_decay: float | None = None,
     ) -> None:
+        weight_decay = self.usual_decay if weight_decay is None else weight_decay
         super().__init__(parameters, lr, ("exp_avg", "exp_avg_sq"))
         self.betas = require("betas[0]", betas[0], 1), require("betas[1]", betas[1], 1)
         self.eps, self.weight_decay = require("eps", eps), require("weight_decay", weight_decay)
@@ -166,14 +167,4 @@ class Adam(Optimizer):
 class AdamW(Adam):
     """Adam whose weight decay shrinks the weights directly, apart from the gradient."""
 
-    decoupled = True
-
-    def __init__(
-        self,
-        parameters: Iterable[Tensor],
-        lr: float = 1e-3,
-        betas: tuple[float, float] = (0.9, 0.999),
-        eps: float = 1e-8,
-        weight_decay: float = 1e-2,
-    ) -> None:
-        super().__init__(parameters, lr, betas, eps, weight_decay)
+    decoupled, usual_decay = True, 1e-2

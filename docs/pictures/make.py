@@ -37,7 +37,7 @@ def mnist_relu():
     return perceptron(100, nn.ReLU())
 
 
-def mnist_sigmoid():
+def fashion_sigmoid():
     return perceptron(128, nn.Sigmoid())
 
 
@@ -83,7 +83,7 @@ def derivative():
     return am.draw(slope)
 
 
-PICTURES = (scalar, mnist_relu, mnist_sigmoid, cnn, vanishing, rnn, nan, derivative)
+PICTURES = (scalar, mnist_relu, fashion_sigmoid, cnn, vanishing, rnn, nan, derivative)
 
 if __name__ == "__main__":
     for picture in PICTURES:
