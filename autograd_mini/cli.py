@@ -17,7 +17,7 @@ from autograd_mini import training
 from autograd_mini.data import Dataset, load_dataset, load_sample
 from autograd_mini.training import RunError, console, metrics, mpi
 from autograd_mini.training.console import say
-from autograd_mini.training.folder import CHECKPOINT, REPORT, default_folder
+from autograd_mini.training.folder import CHECKPOINT, REPORT, RUN_FILES, default_folder
 from autograd_mini.training.recipe import load_model, model_names, place_in_model, users_model_file
 from autograd_mini.training.wording import printable, spreadsheet_text
 
@@ -140,6 +140,8 @@ def predict(
 ) -> None:
     """Classify images. The CSV has file, image, class, name and probability."""
     opened, text = training.open_run(run), io.StringIO()
+    if output and output.name in RUN_FILES and (output.parent / CHECKPOINT).exists():
+        raise RunError(f"{output} belongs to a run; choose another --output")
     names = [spreadsheet_text(name) for name in opened.record.data.class_names]
     table = csv.writer(text, lineterminator="\n")
     table.writerow(["file", "image", "class", "name", "probability"])

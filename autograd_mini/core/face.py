@@ -46,7 +46,7 @@ def in_place(function: Any) -> Callable[[Any, Any], Tensor]:
     def update(self: Any, other: Any) -> Tensor:
         result: Tensor = REGISTRY[function](self, other)
         if self._node is None and (self._requires_grad or not result._requires_grad):
-            self[...] = result
+            self._write(..., result)
             result = self
         return result
 

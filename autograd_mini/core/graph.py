@@ -27,6 +27,15 @@ CORNERS = [  # by the number of axes
 PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 LIBRARY_FOLDERS = (PACKAGE_FOLDER, os.path.dirname(np.__file__) + os.sep)
 
+# Not `training`: where the command runs a model, its loop is the nearest thing to a user's line.
+NEVER_A_SITE = (
+    *(
+        PACKAGE_FOLDER + name
+        for name in ("core", "nn", "ops", "optim", "check", "compiler", "testing")
+    ),
+    *LIBRARY_FOLDERS[1:],
+)
+
 
 vdot = inspect.unwrap(np.vdot)  # without NumPy's dispatch, which takes longer than a small sum
 
@@ -90,7 +99,7 @@ def read_only(value: Any) -> Any:
 def user_site() -> Site:
     """The innermost call outside this package. Finding its line number can wait."""
     frame: FrameType = sys._getframe(3)  # the nearer ones are always ours
-    while frame.f_code.co_filename.startswith(LIBRARY_FOLDERS) and frame.f_back:
+    while frame.f_code.co_filename.startswith(NEVER_A_SITE) and frame.f_back:
         frame = frame.f_back
     return frame.f_code, frame.f_lasti
 

@@ -113,6 +113,8 @@ class Op:
             node.out, node.grad, node.name = out._array, None, None
             node.serial, node.scope, node.site = next_serial(), current_scope.get(), user_site()
             out._requires_grad = True
+        elif self.kind == "view" and self.name != "copy":
+            out._note_source(inputs[0])
         if observer:
             observer.applied(self, inputs, params, out)
         return out

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import weakref
 from typing import Any
 
 import numpy as np
@@ -26,12 +27,13 @@ class Tensor(ArrayFace):
     It holds a copy of `data`, with the dtype that NumPy would give it.
     """
 
-    __slots__ = ("__weakref__", "_grad", "_name", "_node", "_requires_grad")
+    __slots__ = ("__weakref__", "_grad", "_name", "_node", "_requires_grad", "_taken_from")
 
     _grad: Tensor | None
     _name: str | None
     _node: Node | None
     _requires_grad: bool
+    _taken_from: weakref.ref[Tensor]  # set only where NumPy or PyTorch would share memory
 
     def __init__(
         self,
@@ -131,6 +133,7 @@ class Tensor(ArrayFace):
     def detach(self) -> Tensor:
         """The same numbers, cut off from the graph."""
         detached = wrap(self._array)
+        detached._note_source(self)
         if observer := current_observer.get():
             observer.created(detached, self)
         return detached
@@ -146,7 +149,18 @@ class Tensor(ArrayFace):
         np.copyto(fresh, value._array)
         self._array = fresh
 
+    def _note_source(self, source: Tensor) -> None:
+        self._taken_from = getattr(source, "_taken_from", None) or weakref.ref(source)
+
     def __setitem__(self, key: Any, value: Any) -> None:
+        if hasattr(self, "_taken_from") and self._taken_from() is not None:
+            raise RuntimeError(
+                "this would not change the tensor that the view was taken from; index that one "
+                "once, as in t[0, 1] = ..., or write into a .copy()"
+            )
+        self._write(key, value)
+
+    def _write(self, key: Any, value: Any) -> None:
         if grad_enabled.get() and (self._requires_grad or getattr(value, "_requires_grad", False)):
             raise RuntimeError(
                 "a tensor in a graph cannot change in place; update weights under "

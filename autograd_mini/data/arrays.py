@@ -57,6 +57,7 @@ def batches(
 
     An integer seed gives the same order each time; a Generator gives a new one each epoch.
     """
+    arrays = tuple(array if hasattr(array, "shape") else np.asarray(array) for array in arrays)
     lengths = [len(array) for array in arrays]
     if len(set(lengths)) != 1:
         raise ValueError(f"batches needs arrays of one length, got lengths {lengths}")

@@ -30,6 +30,11 @@ def frame_fill(images: Array) -> float | None:
 
 def read_picture(path: FilePath, shape: tuple[int, ...], fill: float | None) -> Array:
     """A PNG or JPEG file as one uint8 image of `shape`."""
+    if len(shape) == 3 and 3 in (shape[0], shape[2]):
+        last = shape[2] == 3
+        *colours, alpha = _read_planes(path, "RGBA")
+        planes = [_resize(c * alpha + 1 - alpha, shape[:2] if last else shape[1:]) for c in colours]
+        return _as_bytes(np.stack(planes, -1 if last else 0))
     if len(shape) != 2:
         raise fault(path, f"a picture cannot be fitted to a model whose images have shape {shape}")
     if fill is not None and not 0 < fill <= 1:
@@ -48,12 +53,16 @@ def read_picture(path: FilePath, shape: tuple[int, ...], fill: float | None) -> 
             image = _frame(_thicken(_cut_out(ink / ink.max(), 0.35)), shape, fill, by_mass=True)
         else:
             image = _frame(_cut_out(ink / ink.max(), 0.08), shape, fill, by_mass=False)
+    return _as_bytes(image)
+
+
+def _as_bytes(image: Array) -> Array:
     pixels: Array = np.rint(image.clip(0, 1) * 255).astype(np.uint8)
     return pixels
 
 
-def _read_grey(path: FilePath) -> Array:
-    """Brightness in [0, 1], upright, opaque and no larger than the working size."""
+def _read_planes(path: FilePath, mode: str) -> Array:
+    """The channels in [0, 1], upright and no larger than the working size."""
     from PIL import Image, ImageOps, UnidentifiedImageError
 
     with opened(path) as stream, warnings.catch_warnings(action="ignore"):
@@ -65,12 +74,17 @@ def _read_grey(path: FilePath) -> Array:
             picture = ImageOps.exif_transpose(file)
             if picture.mode.startswith("I"):  # 16 bits, which Pillow would clip and not scale
                 picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-            picture = picture.convert("RGBA").convert("LA")
+            picture = picture.convert("RGBA").convert(mode)
             picture.thumbnail((_WORKING_SIDE, _WORKING_SIDE), Image.Resampling.BOX)
         except Exception as error:  # Pillow answers damage with many kinds
             cause = "damaged" if isinstance(error, UnidentifiedImageError) else error
             raise fault(path, f"cannot be read as a picture: {cause}") from None
-    grey, alpha = np.moveaxis(scaled(np.asarray(picture)), -1, 0)
+    return np.moveaxis(scaled(np.asarray(picture)), -1, 0)
+
+
+def _read_grey(path: FilePath) -> Array:
+    """Brightness, with a backdrop behind whatever is transparent."""
+    grey, alpha = _read_planes(path, "LA")
     opaque = alpha >= alpha.max() / 2
     usual = float(np.median(grey[opaque]))
     # What is opaque is either the ink alone, or a sheet with the ink on it.
@@ -84,9 +98,9 @@ def _ink(image: Array, handwriting: bool) -> Array:
     """How far each pixel stands out from the background, be it darker or lighter."""
     border = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
     paper = np.median(border)
-    is_pure = np.abs(image - 0.5) > 0.48  # black or white
-    is_drawing = is_pure.mean() > 0.75 and np.ptp(image) > 0.96
-    has_clean_margin = np.ptp(border) < 0.02 and abs(paper - 0.5) > 0.48
+    from_extremes = np.minimum(image - image.min(), image.max() - image)
+    is_drawing = (from_extremes < 0.02).mean() > 0.75  # in two flat shades
+    has_clean_margin = np.ptp(border) < 0.02 and from_extremes[0, 0] < 0.05
     if handwriting and not (is_drawing or has_clean_margin):
         return _ink_in_photo(image)
     lighter, darker = (image - paper).clip(0), (paper - image).clip(0)

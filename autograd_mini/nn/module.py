@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
@@ -25,6 +26,10 @@ class Parameter(Tensor):
         name: str | None = None,
     ) -> None:
         super().__init__(data, requires_grad, dtype, name)
+
+
+def dotted(prefix: str, name: str) -> str:
+    return f"{prefix}.{name}" if prefix else name
 
 
 def members(name: str, item: Any) -> Iterator[tuple[str, Any]]:
@@ -52,6 +57,14 @@ class Module:
         finally:
             current_scope.reset(token)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(vars(self).get(name), Parameter) and not isinstance(value, Parameter | None):
+            raise TypeError(
+                f"{name!r} would stop being a parameter; change its numbers with "
+                f"{name}.assign(...), or replace it with an nn.Parameter"
+            )
+        super().__setattr__(name, value)
+
     def register_buffer(self, name: str, value: Any) -> None:
         """Keep a tensor that is saved with the weights but not trained."""
         setattr(self, name, Tensor(value))
@@ -64,18 +77,21 @@ class Module:
     def named_children(self) -> Iterator[tuple[str, Module]]:
         return ((name, item) for name, item in self._members() if isinstance(item, Module))
 
+    def named_modules(self, prefix: str = "", *outer: Module) -> Iterator[tuple[str, Module]]:
+        """This module and all that are inside it, under their dotted names."""
+        yield prefix, self
+        for name, child in self.named_children():
+            if not any(child is owner for owner in (self, *outer)):  # it may refer to its owner
+                yield from child.named_modules(dotted(prefix, name), self, *outer)
+
     def modules(self) -> Iterator[Module]:
-        """This module and all that are inside it."""
-        yield self
-        for _, child in self.named_children():
-            yield from child.modules()
+        return (module for _, module in self.named_modules())
 
     def _state(self) -> Iterator[tuple[str, Tensor]]:
-        for name, item in self._members():
-            if isinstance(item, Parameter) or name in self._buffers:
-                yield name, item
-        for prefix, child in self.named_children():
-            yield from ((f"{prefix}.{name}", item) for name, item in child._state())
+        for prefix, module in self.named_modules():
+            for name, item in module._members():
+                if isinstance(item, Parameter) or name in module._buffers:
+                    yield dotted(prefix, name), item
 
     def named_parameters(self) -> list[tuple[str, Parameter]]:
         """Each parameter once, under its first dotted name."""
@@ -108,6 +124,7 @@ class Module:
     def eval(self) -> Self:
         return self.train(False)
 
+    @reprlib.recursive_repr()
     def __repr__(self) -> str:
         children = [f"\n({name}): {child!r}" for name, child in self.named_children()]
         if children:

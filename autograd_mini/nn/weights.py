@@ -24,6 +24,8 @@ def write_atomically(path: PathLike, content: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(target)) from None
     finally:
         partial.unlink(missing_ok=True)
 
@@ -43,6 +45,8 @@ def read_tensors(path: PathLike) -> tuple[dict[str, Array], dict[str, str]]:
     """The arrays and the metadata of a safetensors file, ours or another library's."""
     import safetensors
 
+    if Path(path).is_dir():
+        raise ValueError(f"{path} is a folder; a run's weights are in its model.safetensors")
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
             metadata = file.metadata() or {}
@@ -54,13 +58,15 @@ def read_tensors(path: PathLike) -> tuple[dict[str, Array], dict[str, str]]:
         raise ValueError(f"{path} is damaged, or is no safetensors file: {error}") from None
 
 
-def save(model: Module, path: PathLike) -> None:
-    """Write a module's state dict."""
-    write_tensors(path, model.state_dict())
+def save(model: Module | Mapping[str, Tensor], path: PathLike) -> None:
+    """Write a module's state dict, or that dict itself."""
+    write_tensors(path, model if isinstance(model, Mapping) else model.state_dict())
 
 
 def load(model: Module, path: PathLike) -> None:
     """Read a state dict into a module. A file that does not fit leaves the module as it was."""
+    if not hasattr(model, "load_state_dict"):
+        raise TypeError(f"am.load takes a module and then a path, not {model!r} first")
     arrays, _ = read_tensors(path)
     try:
         model.load_state_dict(arrays)

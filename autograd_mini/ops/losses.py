@@ -79,6 +79,13 @@ soft_nll_op = Op(
 def has_labels(name: str, scores: Tensor, target: Tensor) -> bool:
     """Whether `target` holds class indices, and not a probability for each class."""
     if scores.ndim and target.shape == scores.shape:
+        if scores.shape[class_axis(scores)] == 1 and (target != 1).any():
+            raise ValueError(
+                f"{name} got one class, in shape {scores.shape}; for one logit a sample use "
+                "binary_cross_entropy_with_logits, and compare `logits > 0` with the target"
+            )
+        if target.dtype.kind in "iu":  # or labels would pass for probabilities
+            check_range(target, size=2, what="in a one-hot target, the value")
         return False
     axis = class_axis(scores)
     if not scores.ndim or target.shape != scores.shape[:axis] + scores.shape[axis + 1 :]:
@@ -144,6 +151,11 @@ def binary_cross_entropy_with_logits(logits: Any, target: Any, reduction: str = 
 def accuracy(scores: Any, target: Any) -> Tensor:
     """The fraction of samples whose highest score is at the target's class."""
     scores, target = as_tensor(scores), as_tensor(target)
+    if scores.dtype.kind != "f" or (scores.ndim == 1 and target.ndim):
+        raise ValueError(
+            f"accuracy takes a row of scores for each sample, not {scores.dtype} of shape "
+            f"{scores.shape}; for predicted labels, use (predicted == target).mean()"
+        )
     axis = class_axis(scores)
     labels = target if has_labels("accuracy", scores, target) else target.argmax(axis)
     return as_tensor(reduce(scores.argmax(axis) == labels, "mean"))

@@ -104,6 +104,8 @@ def _load(
         raise RunError("--test-data needs --data PATH beside it")
     if isinstance(data, Dataset):
         return data, Source("python")
+    if isinstance(data, tuple | list | np.ndarray):
+        raise RunError("give arrays as a data.Dataset of two data.Split(images, labels)")
     if data is None:
         data = Source("download")
     source = data if isinstance(data, Source) else sources.files(data, test_data, label_column)

@@ -10,6 +10,7 @@ import numpy as np
 from autograd_mini import nn
 from autograd_mini.core.graph import Array
 from autograd_mini.data import DataError, Dataset, Split, load_images
+from autograd_mini.data.arrays import as_images
 from autograd_mini.data.files import FilePath
 from autograd_mini.nn.weights import load
 
@@ -46,7 +47,10 @@ class Run:
             images = self.read(images)
         shape = tuple(self.record.data.image_shape)
         if images.shape[1:] != shape or not len(images):
-            raise RunError(f"expected a batch of images of shape {shape}, not {images.shape}")
+            sizes = ", ".join(map(str, shape))
+            raise RunError(f"expected a batch of images of shape (N, {sizes}), not {images.shape}")
+        if images.dtype != np.uint8:  # by the rule for files: 0 to 255, or scaled already
+            images = as_images(images, "the array")
         return probabilities(Scorer(self.network)(images))
 
     def evaluate(
@@ -63,7 +67,7 @@ class Run:
         """A picture of loss, accuracy and gradient norms by epoch."""
         from .charts import curves
 
-        kinds = _layer_kinds(self.network)
+        kinds = {name: type(layer).__name__ for name, layer in self.network.named_modules() if name}
         layers = self.record.initial_gradient_norms
         names = {name: f"{name}: {kinds[name]}" if name in kinds else name for name in layers}
         return curves(self.record, names, format)
@@ -98,13 +102,6 @@ class Run:
         with contextlib.suppress(RunError):
             return replace(self._own_data(download=False), test=split).overlap()
         return None
-
-
-def _layer_kinds(module: nn.Module, prefix: str = "") -> dict[str, str]:
-    kinds: dict[str, str] = {}
-    for name, child in module.named_children():
-        kinds |= {prefix + name: type(child).__name__} | _layer_kinds(child, f"{prefix}{name}.")
-    return kinds
 
 
 def open_run(folder: FilePath, recipe: Recipe | None = None) -> Run:

@@ -119,10 +119,8 @@ class Modules:
         if id(module) not in self.names:
             for name, parameter in module.named_parameters():
                 self.names.setdefault(id(parameter), name)
-            found = [("", module)]
-            for name, inner in found:
-                self.names.setdefault(id(inner), name.removeprefix("."))
-                found += [(f"{name}.{key}", child) for key, child in inner.named_children()]
+            for name, inner in module.named_modules():
+                self.names.setdefault(id(inner), name)
         if id(module) not in self.sizes:
             self.sizes[id(module)] = sum(item.size for _, item in module.named_parameters())
         return Call(type(module).__name__, self.names[id(module)], self.sizes[id(module)])

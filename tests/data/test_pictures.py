@@ -121,3 +121,21 @@ def test_refusals(prepare, monkeypatch):
     assert "cannot be fitted" in refusal(prepare, picture(ink()), shape=(30,))
     monkeypatch.setattr(pictures, "MAX_PIXELS", 1000)
     assert "above the limit of 1,000 pixels" in refusal(prepare, picture(ink()))
+
+
+def test_a_closely_cropped_digit_on_tinted_paper_is_the_same_digit(tmp_path):
+    strokes = ink(size=(110, 150), pen=24, corner=(14, 16))
+    picture(1 - strokes).save(tmp_path / "pure.png")
+    picture(0.86 - 0.74 * strokes).save(tmp_path / "tinted.png")
+    pure, tinted = (
+        load_images(tmp_path / name, (28, 28))[0] for name in ("pure.png", "tinted.png")
+    )
+    assert np.abs(pure.astype(int) - tinted).max() <= 2
+
+
+@pytest.mark.parametrize("shape", [(6, 8, 3), (3, 6, 8)])
+def test_a_colour_model_gets_the_colours(tmp_path, shape):
+    Image.new("RGB", (40, 30), (200, 100, 0)).save(tmp_path / "orange.png")
+    images, _ = load_images(tmp_path / "orange.png", shape)
+    assert images.shape == (1, *shape)
+    assert (np.moveaxis(images[0], shape.index(3), -1) == (200, 100, 0)).all()

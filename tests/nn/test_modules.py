@@ -126,3 +126,44 @@ def test_layers_have_second_derivatives(layer, shape):
 def test_mistake_is_named(mistake, message):
     with pytest.raises((TypeError, ValueError, IndexError), match=message):
         mistake()
+
+
+def test_parameter_cannot_turn_into_a_plain_tensor():
+    layer = nn.Linear(2, 2)
+    with am.no_grad():
+        layer.weight -= 1
+        with pytest.raises(TypeError, match=r"weight\.assign"):
+            layer.weight = layer.weight - 1
+    assert list(layer.state_dict()) == ["weight", "bias"]
+
+
+def test_module_may_refer_to_its_owner():
+    model = nn.Sequential(nn.Linear(2, 2))
+    model[0].owner = model
+    assert list(model.eval().state_dict()) == ["0.weight", "0.bias"]
+    assert "0.weight" in am.draw(model(np.ones((1, 2))).sum()).source and "..." in repr(model)
+
+
+@pytest.mark.parametrize("view", ["t[0]", "t.T[1]", "t.reshape(-1)", "t.detach()"])
+def test_write_through_a_view_is_refused(view):
+    t = am.Tensor(np.zeros((2, 2)))
+    with pytest.raises(RuntimeError, match="view was taken from"):
+        eval(view, {"t": t}, {})[0] = 5
+    t[0] += 1
+    t = t.copy().reshape(-1)  # its source is gone, so nothing is lost
+    t[3] = 2
+    assert t.tolist() == [1, 1, 0, 2]
+
+
+@pytest.mark.parametrize(
+    ("function", "scores", "target", "message"),
+    [
+        (am.accuracy, [0, 1, 2], [1, 0, 2], "predicted labels"),
+        (am.accuracy, [[-3.0], [2.0]], [[1.0], [0.0]], "one logit"),
+        (am.cross_entropy, [[-3.0], [2.0]], [[1.0], [0.0]], "one logit"),
+        (am.cross_entropy, [1.0, 2.0, 3.0], [0, 2, 1], "one-hot"),
+    ],
+)
+def test_scores_that_are_no_rows_of_classes(function, scores, target, message):
+    with pytest.raises((ValueError, IndexError), match=message):
+        function(scores, target)

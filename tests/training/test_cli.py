@@ -162,7 +162,10 @@ def test_predict_takes_every_form_and_keeps_names_text(command, refused, model, 
     expected = np.tile(open_run("run").predict(test.images).max(axis=1), 3)
     np.testing.assert_allclose([float(row["probability"]) for row in rows], expected, atol=1e-6)
     assert "also an input" in refused("predict", "run", bare, "-o", bare)
+    assert "belongs to a run" in refused("predict", "run", bare, "-o", "run/metrics.json")
     assert "no labels" in refused("evaluate", "run", "--data", bare)
+    as_floats = open_run("run").predict(test.images.astype(float))
+    np.testing.assert_allclose(np.tile(as_floats.max(axis=1), 3), expected, atol=1e-6)
 
 
 def test_a_persons_picture_is_prepared_as_the_training_images_were(command, model):
