@@ -2,7 +2,7 @@
 
 function   decides, on each call, whether to record, to replay or to run eagerly
 record     listens to an eager call and writes a `program` of primitive ops
-guards     turns the Python state that the call read into conditions for reusing that program
+reach      finds the Python state that the call read, by what `watch` saw, and adds `guards` for it
 lower      turns ops into `statements` on flat buffers, and folds views into strides
 fuse       merges statements into loops
 schedule   cuts the work into parts for threads, and the parts into stages

@@ -12,6 +12,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 from autograd_mini.compiler.guards import Guards
 from autograd_mini.compiler.plan import Plan
 from autograd_mini.compiler.program import Program
+from autograd_mini.compiler.reach import Reach
 from autograd_mini.compiler.record import Recorder
 from autograd_mini.compiler.replay import DECLINED, FAILED, build_replay
 from autograd_mini.compiler.watch import Watch
@@ -110,14 +111,16 @@ class Compiled(Generic[P, R]):
         return self._record(args, kwargs, earlier)
 
     def _record(self, args: Any, kwargs: Any, earlier: Variant | None) -> Any:
-        guards, watch = Guards(args, kwargs), Watch()
+        guards = Guards(args, kwargs)
         recorder = Recorder(guards.arguments)
+        watch = Watch(recorder.stand_ins.disguise)
         with watch.watching():
             result = recorder.run(self._function, args, kwargs)
-        guards.pin_state(self._function, watch, recorder)
+        reach = Reach(self._function, guards, watch)
+        guards.pin_tensors(reach.tensors, recorder)
         variant = Variant(recorder.program, guards, watch)
 
-        obstacle, changed = recorder.obstacle or watch.effect or guards.obstacle, None
+        obstacle, changed = recorder.obstacle or reach.obstacle or watch.effect, None
         if earlier:
             if changed := earlier.guards.first_broken(args, kwargs):
                 obstacle = obstacle or f"it changes {changed}"

@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from autograd_mini.compiler.arguments import StandIns, swap_leaves
 from autograd_mini.compiler.program import Instruction, Place, Program, Result, Var
 from autograd_mini.core.backward import computed_tensors
 from autograd_mini.core.context import Observer, current_observer, grad_enabled, no_grad, setting
-from autograd_mini.core.dispatch import leaves, map_nested
-from autograd_mini.core.graph import Array, describe_site, user_site
+from autograd_mini.core.dispatch import map_nested
+from autograd_mini.core.graph import describe_site, user_site
 from autograd_mini.core.op import Op, Rule
-from autograd_mini.core.tensor import ArrayStandIn, Tensor, wrap
+from autograd_mini.core.tensor import ArrayStandIn, Tensor
 from autograd_mini.ops import reductions
 
 
@@ -51,19 +52,12 @@ def sealed(name: str, rule: Rule) -> Rule:
     return apply_rule
 
 
-def is_array(item: Any) -> bool:
-    return type(item) is np.ndarray and item.dtype.kind in "fiub" and item.dtype.isnative
-
-
-def has_live_graph(tensor: Tensor) -> bool:
-    """Whether a backward pass could still go from `tensor` through the ops that made it."""
-    if tensor._node is None:
-        return False
+def live_graph(tensor: Tensor) -> set[int]:
+    """The ids of the tensors that a backward pass from a computed tensor could still reach."""
     try:
-        computed_tensors(tensor, None)
+        return computed_tensors(tensor, None)[1] if tensor._node else set()
     except RuntimeError:
-        return False
-    return True
+        return set()
 
 
 class Recorder(Observer):
@@ -80,37 +74,26 @@ class Recorder(Observer):
         self._numbers = itertools.count()
         self._watched: list[Any] = []
         self._grads_set: dict[str, Tensor] = {}
-        self._stand_ins: dict[int, tuple[Array, Tensor, Array]] = {}
+        self.stand_ins = StandIns()
         for holder, item in arguments.items():
             if isinstance(item, Tensor):
                 self.holders.setdefault(id(item), holder)
                 self.indirect[holder] = item
-            elif id(item) not in self._stand_ins:
-                stand_in = wrap(item.copy("K"))
-                stand_in.__class__ = ArrayStandIn
-                self._stand_ins[id(item)] = item, stand_in, stand_in._array
+            elif (stand_in := self.stand_ins.for_argument(item)) is not None:
                 self._read(Place(holder, "array"), stand_in)
 
     def run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """Call the function, complete the program, and return what an eager call would."""
-        args, kwargs = map_nested(self._stand_in_for, (args, kwargs))
-        try:
-            with setting(current_observer, self):
-                result = function(*args, **kwargs)
-        finally:
-            for array, stand_in, original in self._stand_ins.values():
-                if stand_in._array is not original:
-                    array[...] = stand_in._array
-        for holder, tensor in self._grads_set.items():
-            grad = tensor._grad
-            self.program.writes[Place(holder, "grad")] = None if grad is None else self._leave(grad)
-        self.program.result = map_nested(self._result, result)
-        if not any(type(item) is ArrayStandIn for item in leaves(result)):
-            return result
-        return map_nested(lambda t: t.numpy()[()] if type(t) is ArrayStandIn else t, result)
-
-    def _stand_in_for(self, item: Any) -> Any:
-        return self._stand_ins[id(item)][1] if is_array(item) else item
+        arguments = [args, kwargs]
+        with self.stand_ins.in_place_of(arguments), setting(current_observer, self):
+            result = function(*arguments[0], **arguments[1])
+            for holder, tensor in self._grads_set.items():
+                var = None if tensor._grad is None else self._leave(tensor._grad)
+                self.program.writes[Place(holder, "grad")] = var
+            self.program.result = map_nested(self._result, result)
+        if self.stand_ins.containers_changed:
+            self._refuse("it changes a list or a dict among its arguments", here=False)
+        return swap_leaves(self.stand_ins.as_array, result)
 
     def _refuse(self, reason: str, *, here: bool = True) -> None:
         if self.obstacle is None:
@@ -125,7 +108,7 @@ class Recorder(Observer):
         return var
 
     def _read(self, place: Place, tensor: Tensor) -> Var:
-        if has_live_graph(tensor):
+        if live_graph(tensor):
             self._refuse("a tensor with a graph from outside the function is used")
         self.program.strides[place] = tensor._array.strides
         var = self.program.reads[place] = self._define(tensor)
@@ -144,7 +127,8 @@ class Recorder(Observer):
         return self._read(Place(str(self._holder(tensor)), "data"), tensor)
 
     def _leave(self, tensor: Tensor) -> Var:
-        if has_live_graph(tensor) or (tensor._requires_grad and tensor._node is None):
+        is_variable = tensor._requires_grad and tensor._node is None
+        if is_variable or not live_graph(tensor).isdisjoint(self.holders):
             self._refuse(
                 "it hands out a tensor that backward could still go through; call backward "
                 "inside it, or run it under am.no_grad()",
@@ -169,7 +153,8 @@ class Recorder(Observer):
             again = None
         worked = self.obstacle is None and isinstance(again, Tensor)
         self.obstacle = obstacle
-        if worked and (again.shape, again.dtype) == (out.shape, out.dtype):
+        worked = worked and (again.shape, again.dtype) == (out.shape, out.dtype)
+        if worked and (op.builtin or np.allclose(again._array, out._array, 1e-4, 0, True)):
             self._define(out, self._var(again))
             return True
         del self.program.instructions[length:]
@@ -178,6 +163,8 @@ class Recorder(Observer):
     # What the engine tells an observer
 
     def forward(self, op: Op, values: list[Any], params: dict[str, Any]) -> Any:
+        if "raise" in np.geterr().values():
+            self._refuse("kernels cannot raise the floating-point errors that np.errstate asks for")
         profiler = sys.getprofile()
         sys.setprofile(None)  # what a forward reads needs no guard, unless it is expanded
         try:
@@ -198,9 +185,11 @@ class Recorder(Observer):
             rules = (rule and sealed(op.name, rule) for rule in op.rules)
             out._node.op = Op(op.name, op.forward, *rules)
         if all(type(item) is ArrayStandIn for item in inputs if isinstance(item, Tensor)):
-            out.__class__ = ArrayStandIn
+            self.stand_ins.add(out)
 
     def created(self, tensor: Tensor, source: Tensor | None) -> None:
+        if type(tensor) is ArrayStandIn:
+            self.stand_ins.add(tensor)
         if source is None:
             self.program.constants[self._define(tensor)] = tensor._array
         else:
@@ -209,9 +198,7 @@ class Recorder(Observer):
     def assigning(self, tensor: Tensor, value: Tensor) -> None:
         self._var(tensor)
         holder = self._holder(tensor)
-        if any(tensor is stand_in for _, stand_in, _ in self._stand_ins.values()):
-            self._refuse("an array argument is changed in place")
-        elif holder is None and any(tensor is item for item in self.indirect.values()):
+        if holder is None and any(tensor is item for item in self.indirect.values()):
             self._refuse("a gradient from an earlier call is changed in place")
         with no_grad():
             fitted: Any = value.astype(tensor.dtype)

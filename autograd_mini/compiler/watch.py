@@ -6,11 +6,15 @@ import contextlib
 import dis
 import functools
 import gc
+import io
+import os
 import sys
-from collections.abc import Iterator
-from types import CodeType, FrameType
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from types import CodeType, FrameType, ModuleType
+from typing import Any
 
+from autograd_mini.core.dispatch import leaves
 from autograd_mini.core.graph import LIBRARY_FOLDERS, describe_site
 
 # Layers and optimizers read attributes that users set. The rest of the library reads only its
@@ -21,23 +25,42 @@ LOOKUPS_BY_VALUE = {"getattr", "hasattr", "vars", "__dict__", "__getattribute__"
 EFFECTS = (print, input, open, eval, exec, globals)
 
 
-class Names(NamedTuple):
-    globals: frozenset[str]
-    attributes: frozenset[str]
-    imports: frozenset[str]
+@dataclass
+class Names:
+    globals: set[str] = field(default_factory=set)
+    imports: set[str] = field(default_factory=set)
+    attributes: set[str] = field(default_factory=set)
+    methods: set[str] = field(default_factory=set)  # attributes that are only called
+
+    def include(self, name: str, value: Any) -> bool:
+        is_method = name in self.methods and (callable(value) or hasattr(type(value), "__get__"))
+        return is_method or name in self.attributes
 
 
 @functools.lru_cache(maxsize=4096)
 def names_in(code: CodeType) -> Names:
-    instructions = list(dis.get_instructions(code))
+    names = Names(methods={code.co_name})
+    for step in dis.get_instructions(code):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL"):
+            names.globals.add(step.argval)
+        elif step.opname == "IMPORT_NAME":
+            names.imports.add(step.argval)
+        elif step.opname == "LOAD_METHOD" or (
+            step.opname == "LOAD_ATTR" and "NULL" in step.argrepr
+        ):
+            names.methods.add(step.argval)
+        elif step.opcode in dis.hasname:
+            names.attributes.add(step.argval)
+    for constant in leaves(code.co_consts):  # as in getattr(config, "scale"), or a `match`
+        names.attributes.update(constant.split(".") if isinstance(constant, str) else ())
+    return names
 
-    def named(*operations: str) -> frozenset[str]:
-        return frozenset(step.argval for step in instructions if step.opname in operations)
 
-    found = named("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL")
-    strings = {constant for constant in code.co_consts if isinstance(constant, str)}
-    attributes = named("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "STORE_ATTR", "IMPORT_FROM")
-    return Names(found, attributes | strings | {code.co_name}, named("IMPORT_NAME"))
+def is_effect(called: Any) -> bool:
+    """Whether a C function does something that a replay would leave out."""
+    owner = getattr(called, "__self__", None)
+    in_os = owner is sys.modules[os.name] and called is not os.fspath
+    return called in EFFECTS or in_os or isinstance(owner, io.IOBase)
 
 
 def is_library(code: CodeType) -> bool:
@@ -59,16 +82,28 @@ def works_for_user(frame: FrameType) -> bool:
 
 
 class Watch:
-    def __init__(self) -> None:
+    def __init__(self, around_type_test: Callable[[bool], None]) -> None:
         self.ran: set[CodeType] = set()
         self.read_state: set[CodeType] = set()  # those of them that may read what users set
         self.user_globals: dict[tuple[CodeType, int], dict[str, Any]] = {}
-        self.attributes: set[str] = set()
+        self.names, self.library_names = Names(), Names()
         # Objects whose attributes were listed, or looked up by a computed name.
         self.listed: dict[int, Any] = {}
         self.lists_anything = False
         self.effect: str | None = None
         self._importing = 0
+        self.around_type_test = around_type_test
+
+    def may_have_read(self, owner: Any, name: str, value: Any) -> bool:
+        ours = any(str(base.__module__).startswith(STATEFUL) for base in type(owner).__mro__)
+        inherited = ours or isinstance(owner, type)
+        return self.names.include(name, value) or (
+            inherited and self.library_names.include(name, value)
+        )
+
+    def has_listed(self, owner: Any) -> bool:
+        standard = isinstance(owner, ModuleType) and owner.__name__ in sys.stdlib_module_names
+        return id(owner) in self.listed or (self.lists_anything and not standard)
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -91,22 +126,29 @@ class Watch:
             self._importing += {"call": 1, "return": -1}.get(event, 0)
         if self._importing:
             return
-        if event == "c_call" and called in EFFECTS and works_for_user(frame):
-            site = describe_site((code, frame.f_lasti))
-            self.effect = self.effect or f"{called.__name__}() is called at {site}"
-        if event != "call":
-            return
+        if event == "call":
+            self._note_call(frame)
+        elif called is isinstance:
+            if works_for_user(frame):
+                self.around_type_test(event == "c_call")
+        elif event == "c_call" and is_effect(called):
+            in_numpy = called is open and module_name(frame).startswith("numpy")
+            if not self.effect and (in_numpy or works_for_user(frame)):
+                self.effect = (
+                    f"{called.__name__}() is called at {describe_site((code, frame.f_lasti))}"
+                )
+
+    def _note_call(self, frame: FrameType) -> None:
+        code, module, users = frame.f_code, module_name(frame), works_for_user(frame)
         self.ran.add(code)
-        library = not works_for_user(frame)
-        if library and not module_name(frame).startswith(STATEFUL):
+        if not (users or module.startswith(STATEFUL)):
             return
         self.read_state.add(code)
-        names = names_in(code)
-        self.attributes |= names.attributes
-        if not library:
+        names = self.names if users else self.library_names
+        names.attributes |= names_in(code).attributes
+        names.methods |= names_in(code).methods
+        if users:
             self.user_globals[code, id(frame.f_globals)] = frame.f_globals
         if not LOOKUPS_BY_VALUE.isdisjoint(code.co_names):
-            if library:
-                self.listed.update((id(item), item) for item in frame.f_locals.values())
-            else:
-                self.lists_anything = True
+            self.listed.update((id(item), item) for item in frame.f_locals.values())
+            self.lists_anything |= users and module.partition(".")[0] not in sys.stdlib_module_names

@@ -46,8 +46,7 @@ def in_place(function: Any) -> Callable[[Any, Any], Tensor]:
     def update(self: Any, other: Any) -> Tensor:
         result: Tensor = REGISTRY[function](self, other)
         if self._node is None and (self._requires_grad or not result._requires_grad):
-            self._write(..., result)
-            result = self
+            return self._updated(result)  # type: ignore[no-any-return]
         return result
 
     return update
@@ -64,7 +63,7 @@ def equality(function: Any) -> Callable[[Any, Any], Any]:
 
 
 class ArrayFace:
-    __slots__ = ("_array",)
+    __slots__ = ("__weakref__", "_array")
 
     _array: Array
 

@@ -27,7 +27,7 @@ class Tensor(ArrayFace):
     It holds a copy of `data`, with the dtype that NumPy would give it.
     """
 
-    __slots__ = ("__weakref__", "_grad", "_name", "_node", "_requires_grad", "_taken_from")
+    __slots__ = ("_grad", "_name", "_node", "_requires_grad", "_taken_from")
 
     _grad: Tensor | None
     _name: str | None
@@ -50,6 +50,8 @@ class Tensor(ArrayFace):
         elif isinstance(data, np.ndarray) and hasattr(data, "mask"):
             raise TypeError("a tensor cannot hold a masked array's mask; use .filled(value)")
         self._array = np.array(data, dtype=dtype) if source is None else source._array
+        if type(data) is ArrayStandIn:  # which may yet be written to
+            self._array = self._array.copy("K")
         if self._array.dtype.kind not in "fiub":
             given = f"{type(data).__name__} of dtype {self._array.dtype}"
             raise TypeError(f"a tensor holds real numbers or booleans, not a {given}")
@@ -160,6 +162,10 @@ class Tensor(ArrayFace):
             )
         self._write(key, value)
 
+    def _updated(self, value: Tensor) -> Tensor:
+        self._write(..., value)
+        return self
+
     def _write(self, key: Any, value: Any) -> None:
         if grad_enabled.get() and (self._requires_grad or getattr(value, "_requires_grad", False)):
             raise RuntimeError(
@@ -167,7 +173,7 @@ class Tensor(ArrayFace):
                 "`with am.no_grad():`, or build a new tensor with np.where"
             )
         if key is not Ellipsis:
-            edited = self.numpy()
+            edited = self._escape("assignment to part of a tensor").copy()
             edited[map_nested(plain, key)] = plain(value)
             value = edited
         self.assign(value)
@@ -279,6 +285,19 @@ class ArrayStandIn(Tensor):
     """What `compile` passes in place of a NumPy array, so that it can follow the array's uses."""
 
     __slots__ = ()
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        """Write as NumPy does, through to every view. No program can stand for that."""
+        if isinstance(value, Tensor):
+            value._refuse_to_leave_graph("writing into an array")
+        array = self._escape("changing an array in place")
+        array[map_nested(plain, key)] = plain(value)
+
+    def _updated(self, value: Tensor) -> Tensor:
+        if not self.ndim:  # NumPy's scalars never change
+            return value
+        self[...] = value
+        return self
 
 
 def wrap(array: Array) -> Tensor:

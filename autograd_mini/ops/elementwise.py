@@ -186,6 +186,8 @@ def _astype(x: Any, dtype: Any, copy: bool = True) -> Any:
 
 @implements(np.round)
 def _round(x: Any, decimals: int = 0) -> Any:
+    if x.dtype.kind != "f" and decimals >= 0:
+        return x.copy()
     rounded = np.rint(x * 10.0**decimals) / 10.0**decimals
     return rounded if x.dtype.kind == "f" else rounded.astype(x.dtype)
 

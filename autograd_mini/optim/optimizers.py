@@ -51,8 +51,8 @@ class Optimizer:
         return float(self._lr.item())
 
     @lr.setter
-    def lr(self, value: float) -> None:
-        self._lr.assign(require("lr", value))
+    def lr(self, value: float | Tensor) -> None:
+        self._lr.assign(value if isinstance(value, Tensor) else require("lr", value))
 
     def update(self, weight: Any, grad: Any, lr: Any, step: Any, *state: Any) -> tuple[Any, ...]:
         """The next weight and state. `step` counts from 1; it and `lr` are float64 scalars."""

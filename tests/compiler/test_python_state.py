@@ -246,3 +246,84 @@ def test_a_profiler_survives_recording():
         warmed(lambda x: x * 2.0, X)
         holders()
     assert "holders" in {getattr(entry.code, "co_name", "") for entry in profile.getstats()}
+
+
+def test_list_argument_is_the_callers_own():
+    def descend(weights, x):
+        weights[0] = weights[0] - x
+
+    step, weights = am.compile(descend), [np.zeros(3)]
+    with pytest.warns(am.CompileWarning, match="a list or a dict"):
+        for _ in range(5):
+            step(weights, np.ones(3))
+    assert_same(weights, [np.full(3, -5.0)])
+
+
+def test_array_argument_passes_for_an_array():
+    def prepare(x):
+        x = am.Tensor(x / 2) if isinstance(x, np.ndarray) else x
+        y = x.numpy() if not isinstance(x, am.Tensor) else x
+        return y if isinstance(np.ones(1) + 1, np.ndarray) else None
+
+    assert_same(warmed(prepare, np.ones(3))(np.arange(3.0)), am.Tensor([0, 0.5, 1]))
+    untouched = warmed(lambda x: x * 1.0 if isinstance(x, am.Tensor) else x * 2.0, np.ones(3))
+    assert_same(untouched(np.ones(3)), np.full(3, 2.0))
+
+
+def test_write_through_a_view_of_an_array():
+    def centre(x):
+        x = x.copy()
+        for row in x:
+            row -= row.mean()
+        return x
+
+    step, x = am.compile(centre), np.arange(6.0).reshape(2, 3)
+    with pytest.warns(am.CompileWarning, match="in place"):
+        assert_same([step(x) for _ in range(4)], [centre(x)] * 4)
+
+
+def test_users_op_that_writes_through_a_view():
+    def forward(x):
+        y = x * 2
+        head = y[:2]
+        head += 1
+        return y
+
+    op = am.Op("bump", forward, None)
+    assert_same(warmed(op, X)(X), am.Tensor([3.0, 5.0, 6.0]))
+
+
+@pytest.mark.parametrize("lookup", [dict.get, dict.__getitem__])
+def test_dict_with_attribute_access(lookup):
+    settings = type("Settings", (dict,), {"__getattr__": lookup})(scale=2.0)
+    step = warmed(lambda x: x * settings.scale, X)
+    settings["scale"] = 5.0
+    assert_scaled(step, 5)
+
+
+def test_module_handed_to_a_helper():
+    module = types.ModuleType("settings")
+    module.factor = 2.0
+
+    def scaled(x, settings):
+        return x * settings.factor
+
+    step = warmed(lambda x: scaled(x, module), X)
+    module.factor = 5.0
+    assert_scaled(step, 5)
+
+
+def test_counter_named_like_a_method_is_not_watched():
+    trainer = types.SimpleNamespace(sum=0, scale=2.0)
+    step = warmed(lambda x: x.sum() * trainer.scale, X)
+    trainer.sum += 1
+    step(X)
+    assert step.is_compiled
+
+
+def test_writing_to_a_file_goes_on(tmp_path):
+    with open(tmp_path / "log", "w") as log, pytest.warns(am.CompileWarning):
+        step = am.compile(lambda x: log.write("."))
+        for _ in range(5):
+            step(X)
+    assert (tmp_path / "log").read_text() == "....."
