@@ -10,7 +10,14 @@ import datetime
 import functools
 import sys
 from collections import OrderedDict, defaultdict, deque
-from types import CodeType, FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
+from types import (
+    CodeType,
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import numpy as np
@@ -26,7 +33,6 @@ RESTLESS_MODULES = {"numpy.random", "random", "_random", "secrets", "time", "dat
 TRUSTED = {"autograd_mini", "numpy", "builtins", "contextlib", "typing", "abc", "math", "enum"}
 # The types written in C that keep no state out of Python's sight.
 TRANSPARENT = (object, SimpleNamespace, dict, OrderedDict, defaultdict, list, deque, set, tuple)
-IMMUTABLE_TYPE = 1 << 8  # the flag of a type that is written in C
 MISSING = object()
 
 
@@ -38,6 +44,11 @@ def module_of(item: Any) -> str:
 
 def is_trusted(item: Any) -> bool:
     return module_of(item).partition(".")[0] in TRUSTED
+
+
+def is_written_in_c(kind: type) -> bool:
+    getters = {key for key, value in vars(kind).items() if isinstance(value, GetSetDescriptorType)}
+    return bool(kind.__flags__ & (1 << 8) or getters - {"__dict__", "__weakref__"})  # 8: immutable
 
 
 def where(name: str, code: CodeType) -> str:
@@ -122,8 +133,10 @@ class Reach:
         elif module != "contextlib":
             self._pin_items(item)
             self._pin_object(item)
-            in_c = (base for base in kind.__mro__ if base.__flags__ & IMMUTABLE_TYPE)
-            stateless = hasattr(kind, "__get__") or (is_trusted(item) and callable(item))
+            in_c = (base for base in kind.__mro__ if is_written_in_c(base))
+            binds, trusted = hasattr(kind, "__get__"), is_trusted(item)
+            is_field = binds and (trusted or module.endswith("collections"))  # as of a named tuple
+            stateless = is_field or (callable(item) and (binds or trusted))
             visible = all(
                 base in TRANSPARENT or issubclass(base, (frozenset, *VALUES)) for base in in_c
             )

@@ -38,7 +38,7 @@ def file(tmp_path, monkeypatch):
 
 FORMS = {
     "kaggle": PLAIN,
-    "gzip": gzip.compress(PLAIN.encode()),
+    "gzip": gzip.compress(PLAIN.encode(), mtime=0),
     "no header": csv_text(BODY),
     "no header, label last, CRLF": csv_text(LABEL_LAST[1:], end="\r\n"),
     "no header, index": csv_text([[str(i), *row] for i, row in enumerate(BODY)]),

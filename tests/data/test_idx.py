@@ -28,8 +28,8 @@ def test_every_type_comes_back_native_and_writable(tmp_path, kind, packed):
         (GOOD[:10], "cut off at byte 10, inside its header"),
         (GOOD + b"\0", "more data follows at byte 40"),
         (b"\0\0\x07\x01" + GOOD[4:], "byte 0: 00 00 07 01 is not the start of an IDX file"),
-        (gzip.compress(GOOD)[:-9], "cut off"),
-        (gzip.compress(GOOD)[:-8] + bytes(8), "damaged gzip"),
+        (gzip.compress(GOOD, mtime=0)[:-9], "cut off"),
+        (gzip.compress(GOOD, mtime=0)[:-8] + bytes(8), "damaged gzip"),
     ],
 )
 def test_damage_is_named(tmp_path, content, cause):
