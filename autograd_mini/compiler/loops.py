@@ -149,7 +149,7 @@ class LoopWriter:
         name, _ = self.names[store.target] = self.names[store.value]
         if store.needed:
             self.lines[self.depth].append(self.access("store", store.target, name)[0])
-            if store.parts > 1 and store.target.strides[-1:] == (1,):
+            if store.parts > 1 and not store.split and store.target.strides[-1:] == (1,):
                 # Another core may have read these lines, and stores wait for them one by one.
                 self.lines[self.depth].append(f"claim({self.address(store.target)} + {AHEAD})")
 

@@ -160,4 +160,7 @@ def release_arrays(node: Node, summaries: dict[int, Any]) -> None:
             source = summaries[id(source)]
         kept.append(source)
     node.inputs, node.values = tuple(kept), None
-    node.out, node.grad = keepsake(node.out), keepsake(node.grad)
+    if node.op.name == "transpose" and type(kept[0]) is not Node and not node.name:
+        node.out = node.grad = None  # a drawing shows a transposed weight as a mark on its edge
+    else:
+        node.out, node.grad = keepsake(node.out), keepsake(node.grad)

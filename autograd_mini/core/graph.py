@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import math
 import os
@@ -53,7 +54,7 @@ class Node:
     # for each large constant.
     inputs: tuple[Any, ...]
     values: list[Any] | None  # the inputs' arrays as the op saw them; None once released
-    out: Array | Summary
+    out: Any  # an array; once released, its `keepsake`, or None if no drawing needs it
     grad: Array | Summary | None  # what `backward` last sent here
     serial: int  # grows with time, so it orders any graph
     name: str | None
@@ -74,7 +75,9 @@ def keepsake(array: Any, name: str | None = None) -> Array | Summary:
     """What may outlive backward: a small array, or a large one's summary."""
     if array.size <= KEPT_WHOLE:
         return array if array.base is None else array.copy()  # type: ignore[no-any-return]
-    return Summary(array.shape, norm(array), array[CORNERS[array.ndim]].copy(), name)
+    return tuple.__new__(
+        Summary, (array.shape, norm(array), array[CORNERS[array.ndim]].copy(), name)
+    )
 
 
 def norm(array: Array) -> float:
@@ -96,11 +99,16 @@ def read_only(value: Any) -> Any:
     return value
 
 
+@functools.cache
+def is_never_a_site(filename: str) -> bool:
+    return filename.startswith(NEVER_A_SITE)
+
+
 def user_site() -> Site:
     """The innermost call outside this package. Finding its line number can wait."""
     frame: FrameType = sys._getframe(3)  # the nearer ones are always ours
-    while frame.f_code.co_filename.startswith(NEVER_A_SITE) and frame.f_back:
-        frame = frame.f_back
+    while is_never_a_site(frame.f_code.co_filename) and (outer := frame.f_back):
+        frame = outer
     return frame.f_code, frame.f_lasti
 
 

@@ -26,6 +26,7 @@ Kind = Literal[
     "elementwise", "reduction", "matmul", "view", "unview", "gather", "join", "opaque", "composite"
 ]
 
+MUTABLE = (Tensor, np.ndarray)
 next_serial = itertools.count(1).__next__
 
 
@@ -82,8 +83,9 @@ class Op:
                 values.append(item)
             else:  # copied, because its owner may change it before backward
                 return self.apply(tuple(map(as_operand, inputs)), params)
-        if params:
-            params = {key: as_setting(self, key, value) for key, value in params.items()}
+        for key in params:
+            if isinstance(params[key], MUTABLE):
+                params[key] = as_setting(self, key, params[key])
 
         observer = current_observer.get()
         seen = values if self.builtin else list(map(read_only, values))
@@ -130,4 +132,4 @@ def as_setting(op: Op, key: str, value: Any) -> Any:
     if isinstance(value, Tensor):
         value._refuse_to_leave_graph(f"passing a tensor to {op.name} by keyword ({key}=)")
         return value.numpy()
-    return value.copy() if isinstance(value, np.ndarray) else value
+    return value.copy()

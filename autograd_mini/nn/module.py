@@ -12,6 +12,8 @@ from autograd_mini.core.context import Scope, current_scope
 from autograd_mini.core.state import load_tensors
 from autograd_mini.core.tensor import Tensor
 
+CONTAINERS = (list, tuple, dict)
+
 
 class Parameter(Tensor):
     """A tensor that a module offers to its optimizer."""
@@ -34,7 +36,7 @@ def dotted(prefix: str, name: str) -> str:
 
 def members(name: str, item: Any) -> Iterator[tuple[str, Any]]:
     """An attribute, or what it holds if it is a list, a tuple or a dict."""
-    if isinstance(item, list | tuple | dict):
+    if isinstance(item, CONTAINERS):
         for key, inner in item.items() if isinstance(item, dict) else enumerate(item):
             yield from members(f"{name}.{key}", inner)
     else:
@@ -72,7 +74,8 @@ class Module:
 
     def _members(self) -> Iterator[tuple[str, Any]]:
         for name, item in vars(self).items():
-            yield from members(name, item)
+            if isinstance(item, MEMBERS):
+                yield from members(name, item)
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
         return ((name, item) for name, item in self._members() if isinstance(item, Module))
@@ -81,7 +84,7 @@ class Module:
         """This module and all that are inside it, under their dotted names."""
         yield prefix, self
         for name, child in self.named_children():
-            if not any(child is owner for owner in (self, *outer)):  # it may refer to its owner
+            if id(child) not in map(id, (self, *outer)):  # it may refer to its owner
                 yield from child.named_modules(dotted(prefix, name), self, *outer)
 
     def modules(self) -> Iterator[Module]:
@@ -135,6 +138,9 @@ class Module:
             if isinstance(value, int | float | str | tuple) and name not in ("training", "_buffers")
         )
         return f"{type(self).__name__}({', '.join(settings)})"
+
+
+MEMBERS = (Tensor, Module, *CONTAINERS)
 
 
 class Sequential(Module):

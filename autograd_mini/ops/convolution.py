@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from autograd_mini.core.op import Op
 from autograd_mini.core.tensor import Tensor, as_tensor
 from autograd_mini.ops.activations import as_float
+from autograd_mini.ops.elementwise import chain
 from autograd_mini.ops.linalg import contract
 
 Pair = tuple[int, int]
@@ -42,10 +43,12 @@ fold: Op = Op("fold", _fold, lambda g, out, x, shape, **layout: unfold(g, **layo
 def first_max_rule(grad: Any, out: Any, windows: Any) -> Any:
     """The first of equal elements takes the whole gradient, as in PyTorch."""
     rows, columns = windows.shape[-2:]
-    position = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)
-    losers = windows < out[..., None, None]
-    first = np.where(losers, rows * columns, position).min(axis=(-2, -1), keepdims=True)
-    return np.where(position == first, grad[..., None, None], 0)
+    dtype = np.min_scalar_type(2 * rows * columns)
+    position = np.arange(rows * columns, dtype=dtype).reshape(rows, columns)
+    # Arithmetic on masks, since np.where is many times slower on unpredictable ones.
+    handicap = (windows < out[..., None, None]).astype(dtype) * (rows * columns)
+    first = (handicap + position).min(axis=(-2, -1), keepdims=True)
+    return chain(position == first, grad[..., None, None])
 
 
 window_max = Op("window_max", lambda windows: windows.max(axis=(-2, -1)), first_max_rule)

@@ -170,6 +170,8 @@ def _where(condition: Any, *branches: Any) -> Any:
 
 @implements(np.clip)
 def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    if a_min is not None and a_max is not None:
+        return clip(x, a_min, a_max)
     dtype = (x if hasattr(x, "dtype") else np.asarray(x)).dtype
     widest: Any = np.iinfo(dtype) if dtype.kind in "iu" else None
     low = next(v for v in (a_min, min, widest and widest.min, -math.inf) if v is not None)

@@ -13,7 +13,7 @@ from autograd_mini.optim.optimizers import distinct
 def with_gradients(parameters: Tensor | Iterable[Tensor], limit: float) -> list[tuple[Tensor, Any]]:
     if not limit >= 0:
         raise ValueError(f"a clipping limit cannot be {limit}")
-    return [(weight, weight.grad) for weight in distinct(parameters) if weight.grad is not None]
+    return [(weight, grad) for weight in distinct(parameters) if (grad := weight.grad) is not None]
 
 
 @no_grad()

@@ -67,9 +67,9 @@ class Optimizer:
         heard = everything_is_heard()  # otherwise bare arrays are faster
         with no_grad():
             for weight, state in zip(self.parameters, self._state, strict=True):
-                if not weight.requires_grad or weight.grad is None:
+                if not weight.requires_grad or (gradient := weight.grad) is None:
                     continue
-                tensors = (weight, weight.grad, self._lr, *state)
+                tensors = (weight, gradient, self._lr, *state)
                 value, grad, lr, step, *rest = tensors if heard else [t._array for t in tensors]
                 step = step + 1 if heard else step[()] + 1  # NumPy's scalars are faster than 0-d
                 lr = lr if heard else lr[()]

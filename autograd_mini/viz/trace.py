@@ -156,7 +156,7 @@ def measured(role: Role, title: str, value: Any, grad: Any) -> Vertex:
 
 
 def trace(tensor: Tensor) -> Graph:
-    """The whole graph. A transposed parameter is no vertex, but a mark on its edge."""
+    """The whole graph. A transposed leaf is no vertex, but a mark on its edge."""
     nodes, modules = nodes_behind(tensor), Modules()
     calls = [modules.calls(node.scope) for node in nodes]
     # Until backward has passed through this tensor, any gradient behind it is another graph's.
@@ -186,11 +186,12 @@ def trace(tensor: Tensor) -> Graph:
         if len(edges) == 2 and node.op.name in SECOND_OPERAND:
             mark = f"{edges[1].mark} {SECOND_OPERAND[node.op.name]}"
             edges[1] = edges[1]._replace(mark=mark)
-        is_view = node.op.name == "transpose" and not node.name and node is not tensor._node
-        if is_view and isinstance(sources[0], Tensor) and edges[0].source.role == "parameter":
+        is_mark = node.op.name == "transpose" and isinstance(sources[0], Tensor) and not node.name
+        if (is_mark or node.out is None) and node is not tensor._node:
             outgoing[id(node)] = edges[0]._replace(mark=".T")
             continue
-        vertex = measured("op", op_title(node), node.out, node.grad if differentiated else None)
+        value = tensor._array if node.out is None else node.out
+        vertex = measured("op", op_title(node), value, node.grad if differentiated else None)
         vertex.name, vertex.calls, vertex.node = node.name, around, node
         graph[vertex], outgoing[id(node)] = without_twins(edges), Edge(vertex, vertex)
     if not nodes:
