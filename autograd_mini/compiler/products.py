@@ -65,7 +65,9 @@ def axis_to_cut(left: Matrix, right: Matrix) -> str:
     outermost = "m" if left.is_row_major else "k"
     if 3 * sizes[outermost] >= max(sizes.values()):
         return outermost
-    return max("mkn" if right.is_row_major else "mnk", key=sizes.__getitem__)
+    # Slices along a weight's inner axis would be interleaved in memory, so that counts half.
+    inner = "n" if right.is_row_major else "k"
+    return max(sizes, key=lambda axis: sizes[axis] * (1 if axis == inner else 2))
 
 
 def share_out(step: Instruction, a: View, b: View, threads: int) -> tuple[Product, list[View]]:
