@@ -200,7 +200,8 @@ class Session:
         self._save()
         self.watcher.started(self.record, len(self.trainer.batches))
         if not self.record.eager:
-            self.trainer.warm_up(split for split in (self.test, self.validation) if split)
+            with self.blas.limit(limits=1):  # see _gradient_norms
+                self.trainer.warm_up(split for split in (self.test, self.validation) if split)
         try:
             while not self.last_good.record.finished:
                 self.last_good = self._epoch(self.last_good)
