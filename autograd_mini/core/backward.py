@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -49,13 +50,13 @@ def backpropagate(
             if not op.builtin:
                 grad, out, *inputs = map(read_only, (grad, out, *inputs))
             for index, source in enumerate(node.inputs):
-                if id(source) not in wanted or (rule := op.rule(index)) is None:
+                if (key := id(source)) not in wanted or (rule := op.rule(index)) is None:
                     continue
                 result = fit(rule(grad, out, *inputs, **node.params), source, node, on_tensors)
                 if observer is not None:
                     observer.differentiated(node, index, grad, result)
-                earlier = grads.get(id(source))
-                grads[id(source)] = (source, result if earlier is None else earlier[1] + result)
+                earlier = grads.get(key)
+                grads[key] = (source, result if earlier is None else earlier[1] + result)
             if sources is None:
                 node.grad = grad._array if on_tensors else grad
             if release:
@@ -81,7 +82,7 @@ def computed_tensors(
             if getattr(source, "_requires_grad", False) and id(source) not in seen:
                 seen.add(id(source))
                 pending.append(source)
-    order.sort(key=lambda tensor: tensor._node.serial)  # type: ignore[union-attr]
+    order.sort(key=operator.attrgetter("_node.serial"))
 
     if sources is not None:
         seen = stops
@@ -162,5 +163,5 @@ def release_arrays(node: Node, summaries: dict[int, Any]) -> None:
     node.inputs, node.values = tuple(kept), None
     if node.op.name == "transpose" and type(kept[0]) is not Node and not node.name:
         node.out = node.grad = None  # a drawing shows a transposed weight as a mark on its edge
-    else:
+    elif node.out.ndim or node.out.base is not None:  # a lone number is its own keepsake
         node.out, node.grad = keepsake(node.out), keepsake(node.grad)

@@ -107,8 +107,8 @@ class Op:
         # A user's op may return a buffer that it writes again on its next call.
         out = wrap(np.asarray(data) if self.builtin else np.array(data))
 
-        if tracked and out._array.dtype.kind not in "iub" and grad_enabled.get():
-            if out._array.dtype.kind != "f":
+        if tracked and (kind := out._array.dtype.kind) not in "iub" and grad_enabled.get():
+            if kind != "f":
                 raise TypeError(f"{self.name} gave {out.dtype}; only real numbers have gradients")
             node = out._node = Node()
             node.op, node.inputs, node.values, node.params = self, inputs, values, params

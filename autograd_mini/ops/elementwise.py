@@ -13,7 +13,7 @@ from autograd_mini.core.op import Op, Rule
 def _chain(grad: Any, slope: Any, either: bool = False) -> Any:
     product = grad * (slope[()] if type(slope) is np.ndarray else slope)  # scalars beat 0-d arrays
     suspect = product != product
-    if not (suspect.any() if isinstance(suspect, np.ndarray) else suspect):
+    if not (suspect.any() if type(suspect) is np.ndarray else suspect):
         return product
     return np.where((grad == 0) | (either & (slope == 0)), 0, product)
 
@@ -34,7 +34,8 @@ def by_slope(slope: Callable[..., Any]) -> Rule:
     """The rule of an elementwise op whose derivative is `slope(out, *inputs)`."""
 
     def rule(grad: Any, out: Any, *inputs: Any) -> Any:
-        return chain(grad, slope(out, *inputs))
+        on_arrays = type(out) is np.ndarray  # then there is nothing to record
+        return (_chain if on_arrays else chain)(grad, slope(out, *inputs))
 
     rule.__wrapped__ = slope  # type: ignore[attr-defined]  # what a drawing shows as the rule
     return rule
