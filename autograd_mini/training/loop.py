@@ -84,8 +84,8 @@ def train(
             threads = threads or (record.threads if record.ranks == mpi.size() else None)
 
         with np.errstate(all="ignore"):  # a loss that is not finite gets its own error
-            session = Session(found, record, dataset, folder, watcher, threads)
-            return session.run(earlier.state if earlier else None)
+            stretch = Stretch(found, record, dataset, folder, watcher, threads)
+            return stretch.run(earlier.state if earlier else None)
 
 
 def _check_same_model(record: Record, model: Model, out: FilePath | None) -> None:
@@ -128,7 +128,7 @@ def _continued(old: Record, new: Record, keep_names: bool) -> Record:
     return replace(old, data=info, eager=old.eager or new.eager)
 
 
-class Session:
+class Stretch:
     """One process's stretch of a run: its epochs, their measurements and their checkpoints."""
 
     def __init__(
