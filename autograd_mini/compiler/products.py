@@ -28,7 +28,7 @@ from autograd_mini.compiler.statements import (
 from autograd_mini.compiler.target import target
 
 MULTIPLIES_PER_THREAD = 32768
-DEPTH = 256  # rows of the right operand that are packed at a time
+DEPTH = 448  # rows of the right operand that are packed at a time
 ALL = slice(None)
 SCATTERED, ROWS_ADJACENT, COLUMNS_ADJACENT = range(3)  # how the right operand lies in memory
 
