@@ -19,7 +19,7 @@ from autograd_mini.core.dispatch import map_nested
 from autograd_mini.core.graph import describe_site, user_site
 from autograd_mini.core.op import Op, Rule
 from autograd_mini.core.tensor import ArrayStandIn, Tensor
-from autograd_mini.ops import reductions
+from autograd_mini.ops import reductions, shapes
 
 
 def first_extreme(extreme: Callable[..., Any]) -> Callable[..., Any]:
@@ -185,6 +185,8 @@ class Recorder(Observer):
             rules = (rule and sealed(op.name, rule) for rule in op.rules)
             out._node.op = Op(op.name, op.forward, *rules)
         if all(type(item) is ArrayStandIn for item in inputs if isinstance(item, Tensor)):
+            if op is shapes.copy:  # a tensor's copy may share memory, but an array is written to
+                out._array = out._array.copy("K")
             self.stand_ins.add(out)
 
     def created(self, tensor: Tensor, source: Tensor | None) -> None:

@@ -50,7 +50,7 @@ class Tensor(ArrayFace):
         elif isinstance(data, np.ndarray) and hasattr(data, "mask"):
             raise TypeError("a tensor cannot hold a masked array's mask; use .filled(value)")
         self._array = np.array(data, dtype=dtype) if source is None else source._array
-        if type(data) is ArrayStandIn:  # which may yet be written to
+        if source is not None and ArrayStandIn in (type(data), type(self)):  # it may be written to
             self._array = self._array.copy("K")
         if self._array.dtype.kind not in "fiub":
             given = f"{type(data).__name__} of dtype {self._array.dtype}"
@@ -292,6 +292,9 @@ class ArrayStandIn(Tensor):
             value._refuse_to_leave_graph("writing into an array")
         array = self._escape("changing an array in place")
         array[map_nested(plain, key)] = plain(value)
+
+    def flatten(self) -> Tensor:
+        return self.ravel().copy()
 
     def _updated(self, value: Tensor) -> Tensor:
         if not self.ndim:  # NumPy's scalars never change

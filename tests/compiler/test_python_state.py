@@ -327,3 +327,29 @@ def test_writing_to_a_file_goes_on(tmp_path):
         for _ in range(5):
             step(X)
     assert (tmp_path / "log").read_text() == "....."
+
+
+@pytest.mark.parametrize(
+    "copy", [np.copy, lambda x: x.copy(), lambda x: x.flatten(), lambda x: x.astype(x.dtype)]
+)
+def test_write_into_a_copy_leaves_the_argument_alone(copy):
+    def bumped(x):
+        y = copy(x)
+        y += 1
+        return y
+
+    step, x = am.compile(bumped), np.zeros(3)
+    with pytest.warns(am.CompileWarning, match="in place"):
+        assert_same([step(x) for _ in range(3)], [np.ones(3)] * 3)
+    assert not x.any()
+
+
+def test_write_into_one_gradient_leaves_the_other_alone():
+    def doubled(a, b):
+        first, second = am.grad(lambda a, b: np.square(a + b).sum(), (0, 1))(a, b)
+        first *= 2
+        return first, second
+
+    step, x = am.compile(doubled), np.ones(3)
+    with pytest.warns(am.CompileWarning, match="in place"):
+        assert_same([step(x, x + 1) for _ in range(3)], [doubled(x, x + 1)] * 3)
