@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd_mini.core.dispatch import leaves, map_nested
+from autograd_mini.core.dispatch import is_nested, leaves, map_nested
 from autograd_mini.core.face import ArrayFace
 from autograd_mini.core.graph import Array
 from autograd_mini.core.tensor import ArrayStandIn, Tensor, wrap
@@ -26,11 +26,6 @@ class Disguise(ArrayFace):
 
 def is_array(item: Any) -> bool:
     return type(item) is np.ndarray and item.dtype.kind in "fiub" and item.dtype.isnative
-
-
-def is_nested(item: Any) -> bool:
-    named_tuple = isinstance(item, tuple) and hasattr(type(item), "_fields")
-    return named_tuple or type(item) in (tuple, list, dict)
 
 
 def swap_leaves(change: Callable[[Any], Any], item: Any) -> Any:

@@ -34,7 +34,7 @@ class Variant:
 
     def __init__(self, program: Program, guards: Guards, watch: Watch) -> None:
         self.program, self.guards, self.ran = program, guards, watch.read_state
-        self.applies = guards.test([*guards.conditions, *guards.on_entry])
+        self.applies = guards.test(guards.before_a_call)
         self.confirmed = False
         self.disagreements = 0
 

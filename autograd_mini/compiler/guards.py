@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from autograd_mini.compiler.arguments import is_array, is_nested
+from autograd_mini.compiler.arguments import is_array
 from autograd_mini.compiler.program import equal
 from autograd_mini.compiler.record import Recorder
 from autograd_mini.core.context import grad_enabled
+from autograd_mini.core.dispatch import is_nested
 from autograd_mini.core.tensor import Tensor
 from autograd_mini.core.transforms import inside_transform
 
+GONE = (LookupError, AttributeError, ValueError)  # from a condition on what is not there
 VALUES = (int, float, complex, str, bytes, range, slice, np.number, np.bool_, np.dtype, PurePath)
 
 
@@ -37,6 +39,10 @@ class Guards:
         self._pin_container("kwargs", kwargs)
         self.signature = tuple(self.conditions)
 
+    @property
+    def before_a_call(self) -> list[str]:
+        return [*self.conditions, *self.on_entry]
+
     def name(self, item: Any) -> str:
         """What generated code calls an object. No user's text ever goes into that code."""
         name = f"c{len(self.namespace)}"
@@ -50,7 +56,7 @@ class Guards:
         def holds(args: Any, kwargs: Any) -> bool:
             try:
                 return bool(check(args, kwargs))
-            except (LookupError, AttributeError, ValueError):  # what it pins is gone
+            except GONE:
                 return False
 
         return holds

@@ -6,7 +6,6 @@ and the strides are in the source, where LLVM can unroll over them.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -197,5 +196,5 @@ class LoopWriter:
         body += ["    " * (self.depth - 1) + line for line in self.after]
         source = "\n    ".join(["def kernel(buffers, task):", *body, "return failed"])
         loop = Loop(self.stores)
-        label = f"loop over {' x '.join(map(str, self.shape)) or math.prod(self.shape)}"
+        label = f"loop over {' x '.join(map(str, self.shape)) or 1}"
         return Task(source, list(self.pointers), self.sizes, loop.reads, loop.writes, label)

@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from autograd_mini.compiler.guards import Guards
+from autograd_mini.compiler.guards import GONE, Guards
 from autograd_mini.compiler.memory import Block, allocate, pointer_to
 from autograd_mini.compiler.pacer import Pacer
 from autograd_mini.compiler.plan import Plan
@@ -129,8 +129,8 @@ def build_replay(plan: Plan, program: Program, guards: Guards) -> Callable[[Any,
     separator = "\n        "
     source = f"""def replay(args, kwargs):
     try:
-        if not ({" and ".join([*guards.conditions, *guards.on_entry])}): return DECLINED
-    except (LookupError, AttributeError, ValueError):
+        if not ({" and ".join(guards.before_a_call)}): return DECLINED
+    except {name(GONE)}:
         return DECLINED
     with lock:
         {separator.join(body)}"""

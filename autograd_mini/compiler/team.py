@@ -26,14 +26,17 @@ def set_num_threads(count: int) -> None:
     _chosen[:] = [int(count)]
 
 
+def usable_cores() -> set[int]:
+    return os.sched_getaffinity(0) if sys.platform == "linux" else set(range(os.cpu_count() or 1))
+
+
 def get_num_threads() -> int:
     """What `set_num_threads` or OMP_NUM_THREADS says, or else the usable cores, up to 8."""
     if _chosen:
         return _chosen[0]
     if (setting := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         return min(max(int(setting), 1), MOST_THREADS)
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-    return min(cores or 1, DEFAULT_LIMIT)
+    return min(len(usable_cores()), DEFAULT_LIMIT)
 
 
 @functools.cache

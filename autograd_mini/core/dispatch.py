@@ -29,13 +29,18 @@ def unsupported_call(function: Any, args: Any, options: dict[str, Any]) -> str |
     return None
 
 
+def is_nested(item: Any) -> bool:
+    named_tuple = isinstance(item, tuple) and hasattr(type(item), "_fields")
+    return named_tuple or type(item) in (tuple, list, dict)
+
+
 def map_nested(function: Callable[[Any], Any], item: Any) -> Any:
     """Apply `function` to the leaves of nested tuples, lists and dicts."""
     if type(item) is dict:
         return {key: map_nested(function, value) for key, value in item.items()}
     if type(item) in (list, tuple):
         return type(item)(map_nested(function, value) for value in item)
-    if isinstance(item, tuple) and hasattr(item, "_fields"):
+    if is_nested(item):
         return type(item)(*(map_nested(function, value) for value in item))
     return function(item)
 

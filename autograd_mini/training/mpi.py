@@ -74,8 +74,10 @@ def share_of_cores() -> int:
     """This host's cores, divided among the ranks on it."""
     from mpi4py import MPI
 
+    from autograd_mini.compiler.team import usable_cores
+
     host = world().Split_type(MPI.COMM_TYPE_SHARED)
-    mine = os.sched_getaffinity(0) if sys.platform == "linux" else range(os.cpu_count() or 1)
+    mine = usable_cores()
     cores = set().union(*host.allgather(mine))
     return max(1, min(len(mine), len(cores) // int(host.size)))
 
