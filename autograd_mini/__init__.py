@@ -4,12 +4,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from autograd_mini import nn, optim
-from autograd_mini.core.context import no_grad
-from autograd_mini.core.op import Op
+from autograd_mini.core.hooks import no_grad
 from autograd_mini.core.tensor import Tensor
-from autograd_mini.core.transforms import grad, hessian, jacobian, jvp, value_and_grad
 from autograd_mini.nn.weights import load, save
-from autograd_mini.ops.activations import (
+from autograd_mini.ops.custom import CustomOp as Op
+from autograd_mini.ops.neural.activations import (
     gelu,
     leaky_relu,
     log_softmax,
@@ -19,29 +18,31 @@ from autograd_mini.ops.activations import (
     softmax,
     softplus,
 )
-from autograd_mini.ops.convolution import avg_pool2d, conv2d, max_pool2d
-from autograd_mini.ops.linalg import matmul
-from autograd_mini.ops.losses import (
+from autograd_mini.ops.neural.convolution import avg_pool2d, conv2d, max_pool2d
+from autograd_mini.ops.neural.losses import (
     accuracy,
     binary_cross_entropy_with_logits,
     cross_entropy,
     mse_loss,
     nll_loss,
+    one_hot,
 )
-from autograd_mini.ops.random import dropout, manual_seed, rand
+from autograd_mini.ops.neural.random import dropout, manual_seed, rand
+from autograd_mini.ops.primitives.products import matmul
+from autograd_mini.transforms.reverse import grad, hessian, jacobian, jvp, value_and_grad
+from autograd_mini.viz import summary  # noqa: F401  # it has to be there before any backward pass
 
 if TYPE_CHECKING:
     from autograd_mini.check import AnomalyError, GradcheckError, detect_anomaly, gradcheck
     from autograd_mini.compiler import CompileWarning, compile, get_num_threads, set_num_threads
-    from autograd_mini.data import one_hot
-    from autograd_mini.viz import draw
+    from autograd_mini.viz.drawing import draw
 
 # Loaded at first use, which keeps `import autograd_mini` close to `import numpy`.
 LAZY = {
     "check": ("AnomalyError", "GradcheckError", "detect_anomaly", "gradcheck"),
     "compiler": ("CompileWarning", "compile", "get_num_threads", "set_num_threads"),
-    "data": ("one_hot",),
-    "viz": ("draw",),
+    "data": (),
+    "viz.drawing": ("draw",),
 }
 
 __version__ = "0.1.0"

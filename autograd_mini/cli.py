@@ -3,7 +3,6 @@
 import atexit
 import csv
 import gc
-import importlib.util
 import io
 import sys
 from pathlib import Path
@@ -13,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 import autograd_mini as am
-from autograd_mini import training
+from autograd_mini import compiler, training
 from autograd_mini.data import Dataset, load_dataset, load_sample
 from autograd_mini.training import RunError, console, metrics, mpi
 from autograd_mini.training.console import say
@@ -88,8 +87,8 @@ def train(
     """Train a model. Without --data, its data set is downloaded."""
     folder = out or default_folder(Path(model).stem, resume)
     is_speaker = mpi.rank() == 0
-    if is_speaker and not eager and importlib.util.find_spec("numba") is None:
-        say('Numba is missing, so the step runs eagerly. To compile it: pip install ".[fast]"')
+    if is_speaker and not eager and not compiler.is_available():
+        say('llvmlite is missing, so the step runs eagerly. To compile it: pip install ".[fast]"')
     try:
         with console.display() as watcher:
             run = training.train(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from autograd_mini.check import gradcheck
-from autograd_mini.core.graph import Array
+from autograd_mini.core.arrays import Array
 from autograd_mini.core.tensor import Tensor
 
 try:

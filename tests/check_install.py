@@ -26,7 +26,7 @@ def check(work: Path) -> None:
         assert (work / name / "report.html").is_file()
         (packages,) = work.glob("env/lib/*/site-packages")
         assert (packages / "autograd_mini/py.typed").is_file()
-        assert not (packages / "models").exists() and not (packages / "numba").exists()
+        assert not (packages / "models").exists() and not (packages / "llvmlite").exists()
         run(*pip, "uninstall", "--yes", "autograd-mini")
 
 

@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
-import sys
+import inspect
 import traceback
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from autograd_mini.check.report import element
+from autograd_mini.core.arrays import Value
 from autograd_mini.core.backward import backpropagate
-from autograd_mini.core.context import Observer, current_observer, setting
-from autograd_mini.core.graph import Node, Site, describe_site, user_site
+from autograd_mini.core.graph import Node
+from autograd_mini.core.hooks import Observer, Setting, observing
 from autograd_mini.core.op import Op
-from autograd_mini.core.tensor import Tensor
-
-if TYPE_CHECKING:
-    from autograd_mini.core.context import Block
+from autograd_mini.core.sites import Site, describe_site, user_site
+from autograd_mini.core.tensor import Tensor, array_of
 
 
 class AnomalyError(FloatingPointError):
     """An op made a NaN or an infinity that was not in its inputs."""
+
+
+def bare(value: Value) -> Value:
+    return array_of(value) if isinstance(value, Tensor) else np.asarray(value)
 
 
 def anomaly(op: Op, result: Any, sources: Sequence[Any]) -> str | None:
@@ -29,10 +32,10 @@ def anomaly(op: Op, result: Any, sources: Sequence[Any]) -> str | None:
 
     An infinity going in, such as a mask, accounts for one coming out, but not for a NaN.
     """
-    result = getattr(result, "_array", result)
+    result = bare(result)
     if result.dtype.kind != "f" or np.isfinite(result).all():
         return None
-    arrays = [np.asarray(getattr(source, "_array", source)) for source in sources]
+    arrays = [bare(source) for source in sources]
     aligned = op.kind == "elementwise" and result.shape == np.broadcast(*arrays).shape
     fresh = ~np.isfinite(result)
     for array in arrays:
@@ -56,7 +59,7 @@ def forward_anomaly(op: Op, out: Any, inputs: Sequence[Any], site: Site) -> str 
 
 
 def backward_anomaly(node: Node, index: int, grad: Any, result: Any) -> str | None:
-    found = anomaly(node.op, result, [grad, *(node.values or ())])
+    found = anomaly(node.op, result, [grad, *node.values])
     return found and (
         f"in backward, the rule for input {index} of {node.op.name} made "
         f"{found.partition(', from')[0]}\n  built at {describe_site(node.site)}"
@@ -64,25 +67,25 @@ def backward_anomaly(node: Node, index: int, grad: Any, result: Any) -> str | No
 
 
 def inside_a_rule() -> bool:
-    frames = traceback.walk_stack(sys._getframe())
+    frames = traceback.walk_stack(inspect.currentframe())
     return any(frame.f_code is backpropagate.__code__ for frame, _ in frames)
 
 
 class Detector(Observer):
-    def forward(self, op: Op, values: list[Any], params: dict[str, Any]) -> Any:
+    def computing(self, op: Op, inputs: tuple[Any, ...], forward: Any, *values: Value) -> Value:
         with np.errstate(all="ignore"):  # the error says more than NumPy's warning would
-            return op.forward(*values, **params)
+            return forward(*values)
 
     def applied(self, op: Op, inputs: tuple[Any, ...], params: dict[str, Any], out: Tensor) -> None:
         # A rule is judged by its result: its slope may be infinite on a branch not taken.
         if anomaly(op, out, inputs) and not inside_a_rule():
             raise AnomalyError(forward_anomaly(op, out, inputs, user_site()))
 
-    def differentiated(self, node: Node, index: int, grad: Any, result: Any) -> None:
-        if message := backward_anomaly(node, index, grad, result):
+    def differentiated(self, node: Node, index: int, grad: Value, share: Value) -> None:
+        if message := backward_anomaly(node, index, grad, share):
             raise AnomalyError(message)
 
 
-def detect_anomaly() -> Block:
+def detect_anomaly() -> Setting[tuple[Observer, ...]]:
     """In this block, the first op that makes a NaN or an infinity raises `AnomalyError`."""
-    return setting(current_observer, Detector())  # type: ignore[return-value]
+    return observing(Detector())

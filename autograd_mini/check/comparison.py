@@ -13,7 +13,9 @@ from autograd_mini.check.differences import USUAL_STEP, climb, unprompted
 from autograd_mini.check.point import SMALL, Claim, Point
 from autograd_mini.check.report import element
 from autograd_mini.check.sandbox import holding
-from autograd_mini.core.graph import Array, norm
+from autograd_mini.core.arrays import Array
+from autograd_mini.core.tensor import array_of
+from autograd_mini.ops.magnitude import norm
 
 PROJECTIONS = 3
 SHARP = 1e-3  # a measured slope confirms a claim only if it is at least this precise
@@ -78,7 +80,7 @@ def trials(point: Point, name: str) -> Iterator[tuple[Array, Claim]]:
         yield from ((even * point.mix(units.size), point.claim) for _ in range(PROJECTIONS - 1))
     if not point.by_output:
         # In a sum of outputs the large ones hide the rest, so the two extremes go alone as well.
-        x = point.subject.variables[name]._array.ravel()
+        x = array_of(point.subject.variables[name]).ravel()
         for column in (np.where(units, x, np.inf).argmin(), np.where(units, x, -np.inf).argmax()):
             direction = only(units, int(column))
             moved = np.abs(point.change(name, USUAL_STEP * direction))
@@ -132,7 +134,7 @@ def narrow(point: Point, name: str, fault: Fault) -> Mismatch:
         claimed, _, slope = point.probe(name, direction, claim, partial(climb, steps=[fault.step]))
         return float(np.abs(claimed - slope.value)[0])
 
-    claim, x = point.pull_back(fault.weights[None]), point.subject.variables[name]._array
+    claim, x = point.pull_back(fault.weights[None]), array_of(point.subject.variables[name])
     column = bisect(fault.direction, lambda part: gap(part, claim))
     alone = only(fault.direction, column)
     row = bisect(fault.weights, lambda part: gap(alone, point.pull_back(part[None])))
@@ -162,7 +164,7 @@ def compare(here: Point) -> Outcome:
     for side in (1, -1, 0):
         if side == 0:  # a last try, for elements too small to show in a sum
             unclear = [name for name in unclear if verdicts[name].blurred]
-        with holding({v: nudged(v._array, mix, side) for v, mix in mixes.items()}):
+        with holding({v: nudged(array_of(v), mix, side) for v, mix in mixes.items()}):
             try:
                 beside = Point(here.subject) if unclear else None
             except (ValueError, ArithmeticError):

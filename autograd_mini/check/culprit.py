@@ -9,14 +9,11 @@ from autograd_mini.check.anomaly import forward_anomaly
 from autograd_mini.check.comparison import compare
 from autograd_mini.check.point import Point, Subject
 from autograd_mini.check.report import GradcheckError
-from autograd_mini.core.graph import Node, describe_site
-from autograd_mini.core.tensor import Tensor
+from autograd_mini.core.graph import Node
+from autograd_mini.core.sites import describe_site
+from autograd_mini.core.tensor import Tensor, node_of
 
 CALLS_PER_LINE = 8  # a loop may call an op thousands of times
-
-
-def nodes_of(whole: Point) -> list[Node]:
-    return [tensor._node for tensor in whole.computed if tensor._node]
 
 
 def sampled(nodes: list[Node]) -> list[Node]:
@@ -35,12 +32,12 @@ def sampled(nodes: list[Node]) -> list[Node]:
 def check_alone(node: Node, whole: Subject) -> Point | None:
     """Check one op at the values that it met, and raise if its rule is wrong."""
     inputs, variables = list(node.inputs), {}
-    for index, (source, value) in enumerate(zip(node.inputs, node.values or (), strict=True)):
-        if getattr(source, "_requires_grad", False) and node.op.rule(index):
+    for index, (source, value) in enumerate(zip(node.inputs, node.values, strict=True)):
+        if getattr(source, "requires_grad", False) and node.op.rule(index):
             inputs[index] = variables[f"input {index}"] = Tensor(value, True, np.float64)
-        elif isinstance(source, Tensor):
+        elif isinstance(value, np.ndarray):
             inputs[index] = Tensor(value)
-    if not variables or 0 in node.out.shape:
+    if not variables or node.out is None or 0 in node.out.shape:
         return None
 
     def call(_: bool) -> dict[str, Tensor]:
@@ -58,11 +55,11 @@ def check_alone(node: Node, whole: Subject) -> Point | None:
 def cuts(whole: Point) -> str:
     """Lines that say where numbers left the graph, and may have come back without a gradient."""
     witness = whole.witness
-    found = [str(witness.cut_off[t]) for t in whole.given if t in witness.cut_off]
+    found = [str(witness.cut_off[leaf]) for leaf in whole.leaves if leaf in witness.cut_off]
     found += map(str, witness.escapes)
-    for node in nodes_of(whole):
+    for node in whole.nodes:
         for index, source in enumerate(node.inputs):
-            if getattr(source, "_requires_grad", False) and node.op.rule(index) is None:
+            if getattr(source, "requires_grad", False) and node.op.rule(index) is None:
                 site = describe_site(node.site)
                 found.append(f"input {index} of {node.op.name}, which has no rule, at {site}")
     return "".join(f"\n  the graph is cut by {cut}" for cut in list(dict.fromkeys(found))[:5])
@@ -72,12 +69,11 @@ def require_finite(whole: Point) -> None:
     """Raise for a NaN or an infinity in the result or its gradient. A mask may pass through."""
     if not whole.finite.all():
         bad = np.isnan if np.isnan(whole.values).any() else np.isinf
-        tensor: Tensor | None = whole.root
-        message = None
-        while tensor is not None and (node := tensor._node) and not message:
-            message = forward_anomaly(node.op, tensor, node.values or (), node.site)
-            sources = (s for s in node.inputs if isinstance(s, Tensor) and bad(s._array).any())
-            tensor = next(sources, None)
+        node, message = node_of(whole.root), None
+        while type(node) is Node and node.out is not None and not message:
+            message = forward_anomaly(node.op, node.out, node.values, node.site)
+            pairs = zip(node.inputs, node.values, strict=True)
+            node = next((source for source, value in pairs if bad(value).any()), None)
         if message or bad is np.isnan or not whole.finite.any():
             cause = message or "it comes from an input or a constant"
             raise GradcheckError(f"the function's result is not finite: {cause}")

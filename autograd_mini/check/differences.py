@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autograd_mini.core.graph import Array
+from autograd_mini.core.arrays import Array
 
 STEPS = (1e-11, 1e-9, 1e-7, 1e-5, 1e-3, 1e-1)  # as shares of the input's size
 USUAL_STEP = 1e-5

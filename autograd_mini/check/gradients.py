@@ -10,16 +10,17 @@ from autograd_mini.check.comparison import PROJECTIONS, Verdict, compare, is_smo
 from autograd_mini.check.culprit import (
     check_alone,
     cuts,
-    nodes_of,
     require_finite,
     sampled,
 )
 from autograd_mini.check.point import SMALL, Point, Subject, joined
 from autograd_mini.check.report import GradcheckError, Report, Row
-from autograd_mini.check.sandbox import Sandbox, Witness, graph_of, holding
+from autograd_mini.check.sandbox import Sandbox, Witness, gradients_since, graph_of, holding
 from autograd_mini.check.variables import by_unique_name, parameters_of, paths, prepare
-from autograd_mini.core.backward import backpropagate
-from autograd_mini.core.tensor import Tensor, as_tensor, wrap
+from autograd_mini.core.tensor import Tensor, array_of, as_tensor, node_of, wrap
+from autograd_mini.core.trees import map_tree
+from autograd_mini.ops.custom import CustomOp
+from autograd_mini.transforms.call import variable
 
 
 def gradcheck(f: Callable[..., Any], *inputs: Any, order: int = 1, rtol: float = 1e-6) -> Report:
@@ -36,7 +37,7 @@ def gradcheck(f: Callable[..., Any], *inputs: Any, order: int = 1, rtol: float =
     with np.errstate(all="ignore"):  # steps may leave the function's domain
         subject = subject_of(f, inputs, rtol)
         variables = subject.variables
-        with holding({v: v._array.astype(np.float64) for v in variables.values()}):
+        with holding({v: array_of(v).astype(np.float64) for v in variables.values()}):
             require_repeatable(subject)
             found = [check(subject)]
             for reached in range(2, order + 1):
@@ -50,16 +51,16 @@ def gradcheck(f: Callable[..., Any], *inputs: Any, order: int = 1, rtol: float =
 
 def subject_of(f: Callable[..., Any], inputs: tuple[Any, ...], rtol: float) -> Subject:
     """Run `f` once to find what it depends on, and refuse a check that could not fail."""
-    arguments, names = prepare(f, inputs)
+    arguments, names, made = prepare(f, inputs)
 
     def call(_: bool) -> dict[str, Tensor]:
-        results = [
-            (n, as_tensor(out)) for n, out in paths("output", f(*arguments)) if out is not None
-        ]
-        return {name: out for name, out in results if out.dtype.kind == "f" and out.size}
+        # `f` may write to what were arrays, so it gets copies of their leaves.
+        given = map_tree(lambda x: variable(x, made[id(x)]) if id(x) in made else x, arguments)
+        results = [(n, as_tensor(out)) for n, out in paths("output", f(*given)) if out is not None]
+        return {n: pinned(out) for n, out in results if out.dtype.kind == "f" and out.size}
 
     sandbox = Sandbox()
-    witness = Witness(sandbox)
+    witness = Witness()
     try:
         with sandbox.entered(witness):
             outputs = list(call(True).values())
@@ -67,10 +68,11 @@ def subject_of(f: Callable[..., Any], inputs: tuple[Any, ...], rtol: float) -> S
         if sandbox.drew_from_globals():
             sandbox.rewind_globals()
             sandbox.rewinds.append(sandbox.rewind_globals)
-    computed, given = graph_of(outputs, sandbox.start)
-    names |= parameters_of(f, arguments, computed)
+    nodes, ends = graph_of(outputs, sandbox.start)
+    names |= parameters_of(f, arguments, nodes)
+    given = [leaf.weight for leaf in ends if leaf.weight is not None]
     for tensor in given:
-        if tensor.requires_grad and tensor._node is None and tensor not in witness.made:
+        if tensor.requires_grad and tensor not in witness.made:
             names.setdefault(tensor, tensor.name or "captured leaf")
 
     subject = Subject(call, by_unique_name(names), sandbox, rtol)
@@ -86,6 +88,13 @@ def subject_of(f: Callable[..., Any], inputs: tuple[Any, ...], rtol: float) -> S
             "the function's result has no graph that leads to its inputs" + cuts(Point(subject))
         )
     return subject
+
+
+def pinned(tensor: Tensor) -> Tensor:
+    """Another handle on a tensor's present value, for the sandbox will undo writes to this one."""
+    if node := node_of(tensor):
+        return wrap(array_of(tensor), node)
+    return tensor if tensor.requires_grad else tensor.detach()
 
 
 def require_repeatable(subject: Subject) -> None:
@@ -107,13 +116,12 @@ def gradient_of(subject: Subject) -> Subject:
     def call(keep_graph: bool) -> dict[str, Tensor]:
         root = joined(subject.call(True))
         weights = np.random.default_rng(1).uniform(0.5, 1.5, root.shape) if root.ndim else 1.0
-        seed = wrap(np.asarray(weights * np.isfinite(root._array), root.dtype))
-        older = [t for t in graph_of([root], subject.sandbox.start)[1] if t._node is not None]
-        sources = [*subject.variables.values(), *older]
-        found = backpropagate(root, seed, sources=sources, create_graph=keep_graph)
+        seed = np.asarray(weights * np.isfinite(array_of(root)), root.dtype)
+        variables = subject.variables
+        found = gradients_since(subject.sandbox.start, root, seed, variables.values(), keep_graph)
         return {
-            f"grad({name})": as_tensor(found[id(v)][1] if id(v) in found else np.zeros(v.shape))
-            for name, v in subject.variables.items()
+            f"grad({name})": found[v] if v in found else Tensor(np.zeros(v.shape))
+            for name, v in variables.items()
         }
 
     return replace(subject, call=call)
@@ -123,9 +131,9 @@ def check(subject: Subject) -> dict[str, Verdict]:
     """Check first derivatives: of the whole, and of those ops that the whole cannot vouch for."""
     whole = Point(subject)
     require_finite(whole)
-    nodes = nodes_of(whole)
+    nodes = whole.nodes
     # A user's rule is always checked alone, since its error may be too small a part of the whole.
-    for node in sampled([node for node in nodes if not node.op.builtin]):
+    for node in sampled([node for node in nodes if isinstance(node.op, CustomOp)]):
         check_alone(node, subject)
     verdicts, mismatch, only_here = compare(whole)
     if mismatch is None:
@@ -147,12 +155,12 @@ def check(subject: Subject) -> dict[str, Verdict]:
     )
 
 
-def row(name: str, variable: Tensor, verdicts: list[Verdict]) -> Row:
-    method = "every element" if variable.size <= SMALL else f"{PROJECTIONS} random projections"
+def row(name: str, tensor: Tensor, verdicts: list[Verdict]) -> Row:
+    method = "every element" if tensor.size <= SMALL else f"{PROJECTIONS} random projections"
     if any(verdict.blurred for verdict in verdicts):
         method += ", limited by rounding"
     elif not verdicts[0].confirmed:
         method += ", all zero"
     elif any(verdict.moved for verdict in verdicts):
         method += ", at a nearby point"
-    return Row(name, variable.shape, method, float(max(verdict.error for verdict in verdicts)))
+    return Row(name, tensor.shape, method, float(max(verdict.error for verdict in verdicts)))

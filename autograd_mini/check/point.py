@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from autograd_mini.check.anomaly import backward_anomaly
 from autograd_mini.check.differences import SAFETY, Rounding, Slope, measure
 from autograd_mini.check.report import element
-from autograd_mini.check.sandbox import Sandbox, Witness, graph_of, holding
-from autograd_mini.core.backward import backpropagate
-from autograd_mini.core.context import Observer, current_observer, setting
-from autograd_mini.core.graph import Array, Node, describe_site
-from autograd_mini.core.tensor import Tensor, as_tensor, wrap
+from autograd_mini.check.sandbox import Sandbox, Witness, gradients_since, graph_of, holding
+from autograd_mini.core.arrays import Array, Value
+from autograd_mini.core.graph import Node
+from autograd_mini.core.hooks import Observer, observers, setting
+from autograd_mini.core.sites import describe_site
+from autograd_mini.core.tensor import Tensor, array_of, as_tensor
 
 SMALL = 64  # elements; up to this many are checked one by one
 SEED = -0.5  # not 1, which would pass a rule that ignores its incoming gradient
@@ -33,7 +34,7 @@ class Subject:
     def values(self) -> Array:
         with self.sandbox.entered():
             outputs = self.call(False).values()
-        return np.concatenate([out._array.ravel() for out in outputs], dtype=np.float64)
+        return np.concatenate([array_of(out).ravel() for out in outputs], dtype=np.float64)
 
 
 def joined(outputs: dict[str, Tensor]) -> Tensor:
@@ -49,12 +50,12 @@ class Gauge(Observer):
         self.term, self.gradient = 0.0, 1.0
         self.anomaly: str | None = None
 
-    def differentiated(self, node: Node, index: int, grad: Any, result: Any) -> None:
-        terms = np.abs(result * node.inputs[index]._array)
+    def differentiated(self, node: Node, index: int, grad: Value, share: Value) -> None:
+        terms = np.abs(share * node.values[index])
         self.term = max(self.term, terms.max(initial=0, where=np.isfinite(terms)))
         self.gradient = max(self.gradient, np.abs(grad).max(initial=0, where=np.isfinite(grad)))
-        if not self.anomaly and not np.isfinite(result).all():
-            self.anomaly = backward_anomaly(node, index, grad, result) or (
+        if not self.anomaly and not np.isfinite(share).all():
+            self.anomaly = backward_anomaly(node, index, grad, share) or (
                 f"the rule for input {index} of {node.op.name} passed on a NaN or an infinity "
                 f"from the forward pass\n  built at {describe_site(node.site)}"
             )
@@ -73,16 +74,17 @@ class Point:
     """One call of a subject, with its graph. Outputs that are not finite are left out."""
 
     def __init__(self, subject: Subject) -> None:
-        self.subject, self.witness = subject, Witness(subject.sandbox)
+        self.subject, self.witness = subject, Witness()
         self.random = np.random.default_rng(0)
         with subject.sandbox.entered(self.witness):
             self.outputs = subject.call(True)
             self.root = joined(self.outputs)
-            self.computed, self.given = graph_of([self.root], subject.sandbox.start)
-            self.values = self.root._array.astype(np.float64).ravel()
+            self.nodes, self.leaves = graph_of([self.root], subject.sandbox.start)
+            self.values = array_of(self.root).astype(np.float64).ravel()
             self.finite = np.isfinite(self.values)
             # The function may cast to float32 by itself.
-            self.eps = max(float(np.finfo(t.dtype).eps) for t in [self.root, *self.computed])
+            dtypes = {self.root.dtype, *(n.out.dtype for n in self.nodes if n.out is not None)}
+            self.eps = max(float(np.finfo(dtype).eps) for dtype in dtypes)
             self.rtol = max(subject.rtol, SAFETY * self.eps)
             size, inputs = self.values.size, sum(v.size for v in subject.variables.values())
             self.by_output = size == 1 or (size <= SMALL and size * inputs <= 1_000_000)
@@ -95,16 +97,16 @@ class Point:
 
     def pull_back(self, weights: Array) -> Claim:
         variables, weights = self.subject.variables, weights * self.finite
-        sources = [*variables.values(), *(t for t in self.given if t._node is not None)]
+        start = self.subject.sandbox.start
         jacobians = {name: np.zeros((len(weights), v.size)) for name, v in variables.items()}
         gauges = [Gauge() for _ in weights]
         for row, gauge in enumerate(gauges):
             seed = (SEED * weights[row]).astype(self.root.dtype).reshape(self.root.shape)
-            with setting(current_observer, gauge):
-                found = backpropagate(self.root, wrap(seed), sources=sources)
+            with setting(observers, (gauge,)):
+                found = gradients_since(start, self.root, seed, variables.values())
             for name, variable in variables.items():
-                if id(variable) in found:
-                    jacobians[name][row] = np.ravel(found[id(variable)][1]) / SEED
+                if variable in found:
+                    jacobians[name][row] = array_of(found[variable]).ravel() / SEED
         size = np.abs(weights) @ np.where(self.finite, np.abs(self.values), 0)
         usual = self.eps * (size + [gauge.term / abs(SEED) for gauge in gauges])
         unseen = usual + self.eps * np.array([gauge.gradient for gauge in gauges])
@@ -117,7 +119,7 @@ class Point:
 
     def units(self, name: str) -> Array:
         """The length of a step for each element: its own size, and 0 if it must not move."""
-        x = self.subject.variables[name]._array.ravel()
+        x = array_of(self.subject.variables[name]).ravel()
         usable = np.isfinite(x) & np.isfinite(self.claim.jacobians[name]).all(axis=0)
         return np.where(usable, np.where(np.abs(x) > 1e-290, np.abs(x), 1), 0)
 
@@ -125,7 +127,7 @@ class Point:
         """How far each output moves when one variable takes a step."""
         variable = self.subject.variables[name]
         try:
-            with holding({variable: variable._array + step.reshape(variable.shape)}):
+            with holding({variable: array_of(variable) + step.reshape(variable.shape)}):
                 return np.where(self.finite, self.subject.values() - self.values, 0)
         except (ValueError, ArithmeticError, IndexError):  # the step left the function's domain
             return np.full_like(self.values, np.nan)

@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 import gc
+import inspect
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from autograd_mini.core.context import Observer, current_observer, grad_enabled, setting
-from autograd_mini.core.graph import Array, Node, Site, describe_site, user_site
-from autograd_mini.core.op import Op, next_serial
-from autograd_mini.core.tensor import Tensor
-from autograd_mini.ops.random import generator
+from autograd_mini.core.arrays import Array, Value
+from autograd_mini.core.backward import backpropagate, paths
+from autograd_mini.core.graph import Leaf, Node, Source, ancestors, next_serial
+from autograd_mini.core.hooks import Change, Observer, grad_enabled, observers, observing, setting
+from autograd_mini.core.op import Op
+from autograd_mini.core.sites import Site, describe_site, user_site
+from autograd_mini.core.tensor import Snapshot, Tensor, alias_of, grad_of, node_of, source_of, wrap
+from autograd_mini.core.views import Family, make_stale
+from autograd_mini.ops.neural.random import generator
 
 
 class Sandbox(Observer):
-    """Undoes assignments, gradients and random draws. It puts back the very same arrays."""
+    """Undoes writes, gradients and random draws. It puts back the very same arrays."""
 
     def __init__(self) -> None:
         self.start = next_serial()  # older nodes are not made again by a call
-        self.arrays: dict[Tensor, Array] = {}
+        self.snapshots: dict[Tensor, Snapshot] = {}
         self.grads: dict[Tensor, Tensor | None] = {}
         self.rewinds: list[Callable[[], None]] = []
         self.hold_generator(generator().bit_generator)
@@ -55,23 +60,28 @@ class Sandbox(Observer):
         same = same and now["has_gauss"] == then["has_gauss"]
         return not same or random.getstate() != self.global_states[1]
 
-    def assigning(self, tensor: Tensor, value: Tensor) -> None:
-        self.arrays.setdefault(tensor, tensor._array)
+    def changing(self, tensor: Tensor, value: Tensor, how: Change) -> None:
+        if how != "refresh" and tensor not in self.snapshots:
+            self.snapshots[tensor] = Snapshot.of(tensor)
 
     def touching_grad(self, tensor: Tensor, *, writing: bool) -> None:
-        self.grads.setdefault(tensor, tensor._grad)
+        self.grads.setdefault(tensor, grad_of(tensor))
 
     @contextmanager
-    def entered(self, observer: Observer | None = None) -> Iterator[None]:
+    def entered(self, *others: Observer) -> Iterator[None]:
         try:
-            with setting(current_observer, observer or self), setting(grad_enabled, True):
+            with observing(self, *others), setting(grad_enabled, True):
                 yield
         finally:
-            for tensor, array in self.arrays.items():
-                tensor._array = array
-            for tensor, grad in self.grads.items():
-                tensor._grad = grad
-            self.arrays.clear()
+            for tensor, snapshot in self.snapshots.items():
+                snapshot.restore()
+                if type(family := alias_of(tensor)) is Family:
+                    family.former = None
+                    make_stale(family)
+            with setting(observers, ()):
+                for tensor, grad in self.grads.items():
+                    tensor.grad = grad
+            self.snapshots.clear()
             self.grads.clear()
             for rewind in self.rewinds:
                 rewind()
@@ -80,14 +90,14 @@ class Sandbox(Observer):
 @contextmanager
 def holding(values: dict[Tensor, Array]) -> Iterator[None]:
     """Give leaves other arrays for the length of a `with` block."""
-    before = {tensor: tensor._array for tensor in values}
+    before = [Snapshot.of(tensor) for tensor in values]
     try:
-        for tensor, array in values.items():
-            tensor._array = np.asarray(array)
+        for snapshot, array in zip(before, values.values(), strict=True):
+            snapshot.with_array(np.asarray(array)).restore()
         yield
     finally:
-        for tensor, array in before.items():
-            tensor._array = array
+        for snapshot in before:
+            snapshot.restore()
 
 
 class Cut:
@@ -101,20 +111,13 @@ class Cut:
 
 
 class Witness(Observer):
-    """Notes, in a sandbox, the leaves that one call makes and where it cuts the graph."""
+    """Notes the leaves that one call makes, and where it cuts the graph."""
 
-    def __init__(self, sandbox: Sandbox) -> None:
-        self.sandbox = sandbox
+    def __init__(self) -> None:
         self.made: set[Tensor] = set()
         self.escapes: list[Cut] = []
-        self.cut_off: dict[Tensor, Cut] = {}  # constants that descend from a cut
+        self.cut_off: dict[Source, Cut] = {}  # constants that descend from a cut
         self.since_last_rule: list[Cut] = []
-
-    def assigning(self, tensor: Tensor, value: Tensor) -> None:
-        self.sandbox.assigning(tensor, value)
-
-    def touching_grad(self, tensor: Tensor, *, writing: bool) -> None:
-        self.sandbox.touching_grad(tensor, writing=writing)
 
     def cut(self, how: str) -> Cut:
         self.since_last_rule.append(Cut(how, user_site()))
@@ -122,44 +125,52 @@ class Witness(Observer):
 
     def follow(self, out: Tensor, sources: list[Tensor], how: str) -> None:
         for source in sources:
-            if source in self.cut_off:
-                self.cut_off[out] = self.cut_off[source]
-            elif source._requires_grad and out.dtype.kind == "f":
-                self.cut_off[out] = self.cut(how)
+            if cut := self.cut_off.get(source_of(source)):
+                self.cut_off[source_of(out)] = cut
+            elif source.requires_grad and out.dtype.kind == "f":
+                self.cut_off[source_of(out)] = self.cut(how)
 
     def created(self, tensor: Tensor, source: Tensor | None) -> None:
         self.made.add(tensor)
         self.follow(tensor, [] if source is None else [source], ".detach() or a new Tensor")
 
     def applied(self, op: Op, inputs: tuple[Any, ...], params: dict[str, Any], out: Tensor) -> None:
-        if out._node is None:
+        if node_of(out) is None:
             tensors = [item for item in inputs if isinstance(item, Tensor)]
             self.follow(out, tensors, f"{op.name} under no_grad()")
 
     def escaped(self, tensor: Tensor, how: str) -> None:
-        if tensor in self.cut_off:
-            self.escapes.append(self.cut_off[tensor])
-        elif tensor._requires_grad and how not in ("printing", "formatting"):
+        if cut := self.cut_off.get(source_of(tensor)):
+            self.escapes.append(cut)
+        elif tensor.requires_grad and how not in ("printing", "formatting"):
             self.escapes.append(self.cut(how))
 
-    def differentiated(self, node: Node, index: int, grad: Any, result: Any) -> None:
-        code = getattr(node.op.rule(index), "__code__", None)
+    def differentiated(self, node: Node, index: int, grad: Value, share: Value) -> None:
+        code = getattr(inspect.unwrap(node.op.rule(index) or print), "__code__", None)
         for cut in self.since_last_rule:
             if cut.site[0] is code:
                 cut.rule_of = f" in the rule for input {index} of {node.op.name}"
         self.since_last_rule.clear()
 
 
-def graph_of(outputs: list[Tensor], start: int) -> tuple[list[Tensor], list[Tensor]]:
-    """The tensors computed since `start` on the way to `outputs`, oldest first, and the rest."""
-    seen, pending = dict.fromkeys(outputs), list(outputs)
-    computed: dict[Tensor, int] = {}
-    while pending:
-        tensor = pending.pop()
-        if tensor._node is not None and tensor._node.serial > start:
-            computed[tensor] = tensor._node.serial
-            for source in tensor._node.inputs:
-                if isinstance(source, Tensor) and source not in seen:
-                    seen[source] = None
-                    pending.append(source)
-    return sorted(computed, key=computed.__getitem__), [t for t in seen if t not in computed]
+def graph_of(outputs: list[Tensor], start: int) -> tuple[list[Node], list[Leaf]]:
+    """The nodes made since `start` on the way to `outputs`, oldest first, and their leaves."""
+    found = ancestors(*map(source_of, outputs), since=start)
+    nodes = [node for node in found if type(node) is Node and node.serial > start]
+    return nodes, [leaf for leaf in found if type(leaf) is Leaf]
+
+
+def gradients_since(
+    start: int, root: Tensor, seed: Array, variables: Iterable[Tensor], keep_graph: bool = False
+) -> dict[Tensor, Tensor]:
+    """Each variable's gradient, if it has one. What was computed before `start` is a constant."""
+    nodes, weights = ancestors(source_of(root), since=start), set(variables)
+    owners = {x: x.weight for x in nodes if type(x) is Leaf and x.weight in weights}
+    found = backpropagate(
+        paths(nodes, owners, start), {source_of(root): wrap(seed)}, owners, keep_graph
+    )
+    return {
+        weight: found[leaf]
+        for leaf, weight in owners.items()
+        if leaf in found and weight is not None
+    }

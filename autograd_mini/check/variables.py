@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from autograd_mini.core.dispatch import leaves, map_nested
-from autograd_mini.core.tensor import Tensor
-from autograd_mini.core.transforms import numbers_as_array
+from autograd_mini.core.graph import Node
+from autograd_mini.core.tensor import Tensor, array_of, node_of
+from autograd_mini.core.trees import leaves, map_tree
+from autograd_mini.transforms.call import numbers_as_array
 
 
 def argument_names(f: Any, count: int) -> list[str]:
@@ -28,9 +29,18 @@ def paths(name: str, item: Any) -> list[tuple[str, Any]]:
     return [path for key, inner in pairs for path in paths(f"{name}.{key}", inner)]
 
 
-def prepare(f: Any, inputs: Sequence[Any]) -> tuple[list[Any], dict[Tensor, str]]:
-    """The arguments with a leaf for each floating-point input, and the names of those leaves."""
+def prepare(f: Any, inputs: Sequence[Any]) -> tuple[list[Any], dict[Tensor, str], dict[int, Any]]:
+    """The arguments with a leaf for each floating-point input, and the names of those leaves.
+
+    The third result has, by id, what each new leaf was made from.
+    """
+    made: dict[int, Any] = {}
     marked = any(isinstance(item, Tensor) and item.requires_grad for item in leaves(inputs))
+
+    def new_leaf(item: Any, numbers: Any) -> Tensor:
+        leaf = Tensor(numbers, True, np.float64, getattr(item, "name", None))
+        made[id(leaf)] = item
+        return leaf
 
     def as_leaf(item: Any) -> Any:
         if not isinstance(item, Tensor):
@@ -38,26 +48,26 @@ def prepare(f: Any, inputs: Sequence[Any]) -> tuple[list[Any], dict[Tensor, str]
                 isinstance(item, float | np.floating | np.ndarray)
                 and np.result_type(item).kind == "f"
             ):
-                return Tensor(item, True, np.float64)
+                return new_leaf(item, item)
             return item
-        if item.dtype.kind != "f" or (item._node is None and (marked or item.requires_grad)):
+        if item.dtype.kind != "f" or (node_of(item) is None and (marked or item.requires_grad)):
             return item  # a leaf stays itself, since the function may also reach it another way
-        return Tensor(item._array, True, np.float64, item.name)
+        return new_leaf(item, array_of(item))
 
-    arguments = [map_nested(as_leaf, numbers_as_array(item)) for item in inputs]
+    arguments = [map_tree(as_leaf, numbers_as_array(item)) for item in inputs]
     names: dict[Tensor, str] = {}
     for name, argument in zip(argument_names(f, len(inputs)), arguments, strict=True):
         for path, item in paths(name, argument):
             if isinstance(item, Tensor) and item.requires_grad:
                 names.setdefault(item, item.name or path)
-    return arguments, names
+    return arguments, names, made
 
 
-def parameters_of(f: Any, arguments: list[Any], computed: list[Tensor]) -> dict[Tensor, str]:
+def parameters_of(f: Any, arguments: list[Any], nodes: list[Node]) -> dict[Tensor, str]:
     """The parameters of each outermost module that ran, or that was handed over."""
     modules = {id(item): item for item in [f, *leaves(arguments)]}
-    for tensor in computed:
-        scope = tensor._node.scope if tensor._node else None
+    for node in nodes:
+        scope = node.scope
         while scope and scope.parent:
             scope = scope.parent
         if scope:

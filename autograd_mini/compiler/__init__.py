@@ -1,19 +1,31 @@
-"""The compiler: a pipeline of small passes, in the order of this list.
+"""`compile`. It joins four rooms, of which each knows only those before it.
 
-function   decides, on each call, whether to record, to replay or to run eagerly
-record     listens to an eager call and writes a `program` of primitive ops
-reach      finds the Python state that the call read, by what `watch` saw, and adds `guards` for it
-lower      turns ops into `statements` on flat buffers, and folds views into strides
-fuse       merges statements into loops
-schedule   cuts the work into parts for threads, and the parts into stages
-loops      writes a Numba kernel for a loop, and `products` one for a matmul, from `kernels/`
-cache      compiles kernels and keeps them on disk
-plan       lays out the memory and runs the stages on a `team` of threads
-pacer      decides whether the team is worth using at present
-replay     points a plan at this call's arguments and tensors
+frontend  turns calls of a Python function into a program, with guards
+passes    turn a program into loops and products, shared among threads and ordered in stages
+cpu       turns those into machine code
+runtime   lays out memory, points it at each call's arguments, and runs the stages
 """
 
-from autograd_mini.compiler.function import Compiled, CompileWarning, compile
-from autograd_mini.compiler.team import get_num_threads, set_num_threads
+import importlib.util
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+from autograd_mini.compiler.frontend.function import Compiled, CompileWarning
+from autograd_mini.compiler.runtime.pool import get_num_threads, set_num_threads
+from autograd_mini.compiler.runtime.replay import Executable
 
 __all__ = ["CompileWarning", "Compiled", "compile", "get_num_threads", "set_num_threads"]
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def is_available() -> bool:
+    return importlib.util.find_spec("llvmlite") is not None
+
+
+def compile(function: Callable[P, R]) -> Compiled[P, R]:
+    """Make a function of tensors and arrays fast. It returns and updates what it did before."""
+    if not is_available():
+        raise ImportError("am.compile needs llvmlite: install the `fast` extra, or llvmlite itself")
+    return Compiled(function, Executable)

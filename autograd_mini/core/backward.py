@@ -2,166 +2,221 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+import weakref
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from autograd_mini.core.context import current_observer, grad_enabled, setting
-from autograd_mini.core.graph import KEPT_WHOLE, NUMBERS, Node, describe_site, keepsake, read_only
+from autograd_mini.core.arrays import NUMBERS, Value
+from autograd_mini.core.graph import Leaf, Node, Source, ancestors
+from autograd_mini.core.hooks import backward_hooks, grad_enabled, is_traced, observers, setting
+from autograd_mini.core.sites import describe_site
+from autograd_mini.core.tensor import Tensor, adopt, as_tensor, source_of, wrap
+from autograd_mini.core.views import LARGE, modify
 
 if TYPE_CHECKING:
-    from autograd_mini.core.tensor import Tensor
-
-NUMPY_VALUE = (np.ndarray, np.generic)
+    from autograd_mini.core.op import Update
 
 
 def backpropagate(
-    root: Tensor,
-    seed: Tensor,
-    *,
-    sources: Sequence[Tensor] | None = None,
+    order: list[Source],
+    seeds: dict[Source, Tensor],
+    targets: Collection[Source],
     create_graph: bool = False,
-    release: bool = False,
-) -> dict[int, tuple[Tensor, Any]]:
-    """Map `id(tensor)` to `(tensor, gradient)` for each leaf, or each of `sources`, reached.
+    free: bool | None = None,
+) -> dict[Source, Tensor]:
+    """The gradient of each target that `seeds` reach through `order`, which is oldest first.
 
-    The rules run on bare arrays, which is fast, unless their own graph is wanted or an observer
-    has to hear them. The gradients are arrays or tensors accordingly.
+    The rules run on bare arrays, which is fast, unless their own graph is wanted or they are
+    traced. `backward_hooks` are called if `free` is given.
     """
-    observer = current_observer.get()
-    on_tensors = create_graph or (observer is not None and observer.hears_everything)
-    order, wanted = computed_tensors(root, sources)
-    grads: dict[int, tuple[Tensor, Any]] = {
-        id(root): (root, seed if on_tensors else seed._array[()])
-    }
-    summaries: dict[int, Any] = {}
-
+    on_tensors, stack, wanted = create_graph or is_traced(), observers.get(), set(order)
+    sums = Sums({node: seed if on_tensors else seed._array[()] for node, seed in seeds.items()})
+    found, hooks = {}, () if free is None else backward_hooks
     # A slope may be infinite on a branch that was not taken; that deserves no warning.
     with setting(grad_enabled, create_graph), np.errstate(all="ignore"):
         while order:
-            tensor = order.pop()
-            node: Any = tensor._node
-            if (arrived := grads.pop(id(tensor), None)) is None:
+            node = order.pop()
+            if (grad := sums.pop(node, None)) is None:
                 continue
-            grad, op = arrived[1], node.op
-            out, inputs = (tensor, node.inputs) if on_tensors else (node.out, node.values)
-            if not op.builtin:
-                grad, out, *inputs = map(read_only, (grad, out, *inputs))
+            if node in targets:
+                found[node] = sums.hand_over(node, grad)
+            for hook in hooks:
+                hook(node, grad._array if on_tensors else grad, bool(free))
+            if type(node) is Leaf:
+                continue
+            assert type(node) is Node
+            out, inputs = recall(node) if on_tensors else (node.out, node.values)
+            op, params = node.op, node.params
             for index, source in enumerate(node.inputs):
-                if (key := id(source)) not in wanted or (rule := op.rule(index)) is None:
+                if source not in wanted or (rule := op.rules[0 if op.variadic else index]) is None:
                     continue
-                result = fit(rule(grad, out, *inputs, **node.params), source, node, on_tensors)
-                if observer is not None:
-                    observer.differentiated(node, index, grad, result)
-                earlier = grads.get(key)
-                grads[key] = (source, result if earlier is None else earlier[1] + result)
-            if sources is None:
-                node.grad = grad._array if on_tensors else grad
-            if release:
-                release_arrays(node, summaries)
-    return grads
+                if op.variadic:
+                    share = rule(index, grad, out, inputs, **params)
+                else:
+                    share = rule(grad, out, *inputs, **params)
+                if type(share) is Patch:
+                    sums.patch(source, share, node, grad, inputs[index])
+                    continue
+                share = unbroadcast(share, node, index, on_tensors)
+                for observer in stack:
+                    observer.differentiated(node, index, grad, share)
+                sums[source] = sums[source] + share if source in sums else share
+            if free:
+                node.out, node.values = None, []
+    return found
 
 
-def computed_tensors(
-    root: Tensor, sources: Sequence[Tensor] | None
-) -> tuple[list[Tensor], set[int]]:
-    """The tensors whose rules must run, oldest first, and the ids of all that need a gradient."""
-    stops = {id(source) for source in sources or ()}
-    # Nothing older than every source can depend on one.
-    oldest = min((s._node.serial if s._node else 0 for s in sources or ()), default=0)
-    seen, pending, order = {id(root)}, [root], []
-    while pending:
-        tensor = pending.pop()
-        node = tensor._node
-        if node is None or id(tensor) in stops or node.serial < oldest:
-            continue
-        order.append(tensor)
-        for source in node.inputs:
-            if getattr(source, "_requires_grad", False) and id(source) not in seen:
-                seen.add(id(source))
-                pending.append(source)
-    order.sort(key=operator.attrgetter("_node.serial"))
+class Patch(NamedTuple):
+    """A rule's result that is zero, or the arriving gradient, in all but a few elements.
 
-    if sources is not None:
-        seen = stops
-        on_a_path = []
-        for tensor in order:
-            if any(id(source) in seen for source in tensor._node.inputs):  # type: ignore[union-attr]
-                seen.add(id(tensor))
-                on_a_path.append(tensor)
-        order = on_a_path
-    for tensor in order:  # before any work, so that a refused pass changes nothing
-        check_intact(tensor._node)  # type: ignore[arg-type]
-    return order, seen
+    Backward makes the change in place. That keeps a loop over rows from costing an array a row.
+    """
+
+    op: Update | None
+    operands: tuple[Value, ...]  # a value and any indices
+    params: dict[str, Any]
+    of_arriving: bool = False
 
 
-def check_intact(node: Node) -> None:
-    if node.values is None:
-        raise RuntimeError(
-            f"backward has already run through {node.op.name} ({describe_site(node.site)}) and "
-            "freed its graph; pass retain_graph=True the first time to go through it again"
-        )
-    # Assignment gives a leaf a new array, so the array's identity is the leaf's version.
+class Sums(dict[Source, Value]):
+    """What each node has received so far."""
+
+    def __init__(self, seeds: dict[Source, Value]) -> None:
+        super().__init__(seeds)
+        self.owned: set[Source] = set()  # sums that nothing else refers to
+
+    def hand_over(self, node: Source, grad: Value) -> Tensor:
+        """A sum as a tensor of its own."""
+        self.owned.discard(node)
+        if not isinstance(grad, Tensor):
+            return wrap(np.asarray(grad))
+        return grad.copy("K") if grad._requires_grad else grad.detach()
+
+    def patch(self, source: Source, patch: Patch, node: Node, grad: Value, model: Value) -> None:
+        if patch.of_arriving:
+            total = grad if node in self.owned and grad.size > LARGE else own_copy(grad)
+        elif (total := self.pop(source, None)) is None:
+            total = np.zeros_like(grad, shape=model.shape)
+        elif source not in self.owned or not total.ndim:
+            total = own_copy(total)
+        if patch.op and isinstance(total, Tensor):
+            modify(total, patch.op, *patch.operands, **patch.params)
+        elif patch.op:
+            patch.op.modify(patch.operands[0], total, *patch.operands[1:], **patch.params)
+        self[source] = self[source] + total if source in self else total
+        self.owned.add(source)
+
+
+def own_copy(value: Value) -> Value:
+    return np.copy(value, order="K")
+
+
+def recall(node: Node) -> tuple[Tensor, list[Value]]:
+    """A node's result and inputs, as tensors in the graph."""
+    assert node.out is not None
+    out, inputs = wrap(node.out, node), list(node.values)
     for index, source in enumerate(node.inputs):
-        if type(source) not in NUMBERS and source._array is not node.values[index]:
-            raise RuntimeError(
-                f"an input of {node.op.name} ({describe_site(node.site)}) was changed after the "
-                "forward pass; call backward before optimizer.step(), or run forward again"
-            )
+        if type(source) not in NUMBERS:
+            inputs[index] = wrap(inputs[index], source if source.requires_grad else None)
+            inputs[index]._name = source.name
+    for observer in observers.get():
+        observer.recalled(node, out, inputs)
+    return out, inputs
 
 
-def fit(grad: Any, source: Tensor, node: Node, on_tensors: bool) -> Any:
+def unbroadcast(share: Value, node: Node, index: int, on_tensors: bool) -> Value:
     """Give a rule's result the shape and dtype of its input, so that no rule has to."""
-    array = source._array
-    if type(grad) is array.dtype.type and not array.ndim and not on_tensors:
-        return grad
-    if grad is None:
-        raise TypeError(f"a rule of {node.op.name} ({describe_site(node.site)}) returned None")
+    shape, dtype = node.values[index].shape, node.values[index].dtype
+    if type(share) is dtype.type and not shape and not on_tensors:
+        return share
+    if share is None:
+        raise TypeError(f"a rule of {described(node)} returned None")
     if on_tensors:
-        grad = grad if hasattr(grad, "_array") else type(source)(grad, requires_grad=False)
-    elif not isinstance(grad, NUMPY_VALUE):
-        grad = np.asarray(grad)
-    shape, dtype = array.shape, array.dtype
-    if grad.shape != shape:
-        extra = grad.ndim - len(shape)
-        if extra > 0 and grad.shape[extra:] == shape:  # as for a bias
-            grad = np.add.reduce(grad, axis=tuple(range(extra)))
-        elif grad.ndim == 0:
-            grad = np.broadcast_to(grad, shape)
-        elif extra >= 0 and all(
-            n in (1, m) for n, m in zip(shape, grad.shape[extra:], strict=True)
-        ):
+        share = as_tensor(share)
+    elif not isinstance(share, np.ndarray | np.generic):
+        share = np.asarray(share)
+    if share.shape != shape:
+        extra = share.ndim - len(shape)
+        if extra > 0 and share.shape[extra:] == shape:  # as for a bias
+            share = np.add.reduce(share, axis=tuple(range(extra)))
+        elif share.ndim == 0:
+            share = np.broadcast_to(share, shape)
+        elif extra >= 0 and all(n in (1, share.shape[extra + a]) for a, n in enumerate(shape)):
             stretched = (extra + axis for axis, size in enumerate(shape) if size == 1)
-            grad = grad.sum(axis=(*range(extra), *stretched)).reshape(shape)
+            share = share.sum(axis=(*range(extra), *stretched)).reshape(shape)
         else:
-            raise ValueError(
-                f"a rule of {node.op.name} ({describe_site(node.site)}) returned shape "
-                f"{grad.shape} for an input of shape {shape}"
+            shapes = f"shape {share.shape} for an input of shape {shape}"
+            raise ValueError(f"a rule of {described(node)} returned {shapes}")
+    if share.dtype == dtype:
+        return share
+    if share.dtype.kind not in "fiub":
+        raise TypeError(f"a rule of {described(node)} returned {share!r}, not real numbers")
+    return share.astype(dtype)
+
+
+def described(node: Node) -> str:
+    return f"{node.op.name} ({describe_site(node.site)})"
+
+
+def paths(nodes: list[Source], targets: Collection[Source], since: int = 0) -> list[Source]:
+    """The targets among `nodes`, and all that was computed from them since a serial number."""
+    reached: dict[Source, None] = {}
+    for node in nodes:
+        if node.serial >= since and not reached.keys().isdisjoint(node.inputs):
+            require_intact(node)
+        elif node not in targets:
+            continue
+        reached[node] = None
+    return list(reached)
+
+
+def require_intact(node: Any) -> None:
+    """Called before any work, so that a refused pass changes nothing."""
+    if node.out is None:
+        raise RuntimeError(
+            f"backward has already run through {described(node)} and freed its graph; pass "
+            "retain_graph=True the first time to go through it again"
+        )
+    for leaf in node.inputs:
+        weight = leaf.weight if type(leaf) is Leaf else None
+        if weight is not None and weight._leaf is not weakref.ref(leaf) and weight._requires_grad:
+            raise RuntimeError(
+                f"an input of {described(node)} was changed after the forward pass; call "
+                "backward before optimizer.step(), or run forward again"
             )
-    if grad.dtype == dtype:
-        return grad
-    if grad.dtype.kind not in "fiub":
-        raise TypeError(f"a rule of {node.op.name} returned {grad!r}, not real numbers")
-    return grad.astype(dtype)
 
 
-def release_arrays(node: Node, summaries: dict[int, Any]) -> None:
-    """Let go of a node's activations, keeping what a drawing needs."""
-    kept = []
-    for source in node.inputs:
-        if type(source) in NUMBERS:
-            pass
-        elif source._node is not None:
-            source = source._node
-        elif not source._requires_grad and source._array.size > KEPT_WHOLE:
-            if id(source) not in summaries:
-                summaries[id(source)] = keepsake(source._array, source._name)
-            source = summaries[id(source)]
-        kept.append(source)
-    node.inputs, node.values = tuple(kept), None
-    if node.op.name == "transpose" and type(kept[0]) is not Node and not node.name:
-        node.out = node.grad = None  # a drawing shows a transposed weight as a mark on its edge
-    elif node.out.ndim or node.out.base is not None:  # a lone number is its own keepsake
-        node.out, node.grad = keepsake(node.out), keepsake(node.grad)
+def seed_for(output: Tensor, grad: ArrayLike | None) -> Tensor:
+    if grad is None and output.size != 1:
+        raise ValueError(f"backward on shape {output.shape} needs `grad`; or take .sum() first")
+    if grad is None:
+        return adopt(np.ones(output.shape, output.dtype))
+    seed = as_tensor(grad).astype(output.dtype, copy=False)
+    if seed.shape != output.shape:
+        raise ValueError(f"backward got a grad of shape {seed.shape} for shape {output.shape}")
+    return seed
+
+
+def accumulate(output: Tensor, grad: ArrayLike | None, free: bool, create_graph: bool) -> None:
+    """`Tensor.backward`."""
+    if not output._requires_grad:
+        raise RuntimeError(
+            "this tensor has no graph: no input has requires_grad=True, or it was made under "
+            "no_grad()"
+        )
+    root, seed = source_of(output), seed_for(output, grad)
+    order = [node for node in ancestors(root) if node.requires_grad]
+    owners: dict[Source, Tensor | None] = {}
+    for node in order:
+        if type(node) is Node:
+            require_intact(node)
+        if node.retained or type(node) is Leaf:
+            owners[node] = node.retained() if node.retained else node.weight  # type: ignore[union-attr]
+    found = backpropagate(order, {root: seed}, owners, create_graph, free)
+    with setting(grad_enabled, create_graph):
+        for node, gradient in found.items():
+            if (owner := owners[node]) is not None:
+                owner.grad = gradient if (earlier := owner.grad) is None else earlier + gradient

@@ -1,123 +1,82 @@
-"""The record of one op's call, and the little that is kept of it after backward."""
+"""The graph. Its nodes never change, whatever is written to the tensors that point at them."""
 
 from __future__ import annotations
 
-import functools
-import inspect
-import math
-import os
-import sys
-from types import CodeType, FrameType
-from typing import TYPE_CHECKING, Any, NamedTuple
+import itertools
+import operator
+import weakref
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
+from autograd_mini.core.arrays import Array, Value
+from autograd_mini.core.sites import Site
 
 if TYPE_CHECKING:
-    from autograd_mini.core.context import Scope
+    from autograd_mini.core.hooks import Scope
     from autograd_mini.core.op import Op
+    from autograd_mini.core.tensor import Tensor
 
-Array = NDArray[Any]
-Site = tuple[CodeType, int]  # a function's code and an instruction in it
-
-NUMBERS = frozenset((float, int, bool))  # Python's, which NumPy promotes weakly
-KEPT_WHOLE = 256  # elements; backward keeps only a `Summary` of anything larger
-CORNERS = [  # by the number of axes
-    (*[0] * (ndim - 2), slice(8) if ndim > 1 else None, slice(16)) for ndim in range(65)
-]
-PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
-LIBRARY_FOLDERS = (PACKAGE_FOLDER, os.path.dirname(np.__file__) + os.sep)
-
-# Not `training`: where the command runs a model, its loop is the nearest thing to a user's line.
-NEVER_A_SITE = (
-    *(
-        PACKAGE_FOLDER + name
-        for name in ("core", "nn", "ops", "optim", "check", "compiler", "testing")
-    ),
-    *LIBRARY_FOLDERS[1:],
-)
-
-
-vdot = inspect.unwrap(np.vdot)  # without NumPy's dispatch, which takes longer than a small sum
+next_serial = itertools.count(1).__next__
 
 
 class Node:
-    """How a tensor was made. Backward releases the arrays and leaves the rest for drawing."""
+    """One call of an op."""
 
     __slots__ = (
-        "grad", "inputs", "name", "op", "out", "params", "scope", "serial", "site", "values",
+        "__weakref__", "inputs", "name", "note", "op", "out", "params", "retained", "scope",
+        "serial", "site", "values",
     )  # fmt: skip
 
     op: Op
     params: dict[str, Any]
-    # Tensors and Python numbers. Once released: a Node for each computed input, and a Summary
-    # for each large constant.
-    inputs: tuple[Any, ...]
-    values: list[Any] | None  # the inputs' arrays as the op saw them; None once released
-    out: Any  # an array; once released, its `keepsake`, or None if no drawing needs it
-    grad: Array | Summary | None  # what `backward` last sent here
+    inputs: list[Any]  # a Node or a Leaf for each tensor, and Python numbers as they are
+    values: list[Value]  # the inputs as the op saw them
+    out: Array | None  # None once backward has freed the node's arrays
     serial: int  # grows with time, so it orders any graph
     name: str | None
+    note: Any  # for `backward_hooks` to fill
+    retained: weakref.ref[Tensor] | None  # the tensor that wants this gradient in its `.grad`
     scope: Scope | None
     site: Site
+    requires_grad = True
 
 
-class Summary(NamedTuple):
-    """Enough of a large array to draw it."""
+class Leaf:
+    """Where the graph starts: one value of a weight, a constant, or a transform's variable."""
 
-    shape: tuple[int, ...]
-    norm: float
-    corner: Array  # the first rows and columns of its first matrix
-    name: str | None = None
+    __slots__ = ("__weakref__", "is_variable", "name", "note", "retained", "serial", "weight")
 
+    inputs: tuple[()] = ()
 
-def keepsake(array: Any, name: str | None = None) -> Array | Summary:
-    """What may outlive backward: a small array, or a large one's summary."""
-    if array.size <= KEPT_WHOLE:
-        return array if array.base is None else array.copy()  # type: ignore[no-any-return]
-    return tuple.__new__(
-        Summary, (array.shape, norm(array), array[CORNERS[array.ndim]].copy(), name)
-    )
+    def __init__(self, weight: Tensor | None, name: str | None, is_variable: bool = False) -> None:
+        self.weight, self.name, self.is_variable = weight, name, is_variable
+        self.serial = next_serial()
+        self.note: Any = None
+        self.retained: weakref.ref[Tensor] | None = None
 
-
-def norm(array: Array) -> float:
-    """The Euclidean norm, also where the squares leave the range of the array's dtype."""
-    flat = array.ravel("K")
-    if flat.dtype.kind == "f" and 1e-30 < (squares := float(vdot(flat, flat))) < math.inf:
-        return math.sqrt(squares)
-    largest = float(np.abs(flat).max(initial=0))
-    if not 0 < largest < math.inf:
-        return largest
-    return largest * float(np.linalg.norm(flat.astype(np.float64) / largest))
+    @property
+    def requires_grad(self) -> bool:
+        return self.is_variable if self.weight is None else self.weight._requires_grad
 
 
-def read_only(value: Any) -> Any:
-    """A view that cannot be written to, for code that might try."""
-    if isinstance(value, np.ndarray):
-        value = value.view()
-        value.flags.writeable = False
-    return value
+Source = Node | Leaf
 
 
-@functools.cache
-def is_never_a_site(filename: str) -> bool:
-    return filename.startswith(NEVER_A_SITE)
+def ancestors(*roots: Source, since: int = 0) -> list[Source]:
+    """The roots and all that they were computed from, oldest first.
+
+    It does not look behind a node that is older than `since`.
+    """
+    found, seen = list(dict.fromkeys(roots)), set(roots)
+    for node in found:
+        if node.serial >= since:
+            for source in node.inputs:
+                if source not in seen and isinstance(source, Source):
+                    seen.add(source)
+                    found.append(source)
+    found.sort(key=operator.attrgetter("serial"))
+    return found
 
 
-def user_site() -> Site:
-    """The innermost call outside this package. Finding its line number can wait."""
-    frame: FrameType = sys._getframe(3)  # the nearer ones are always ours
-    while is_never_a_site(frame.f_code.co_filename) and (outer := frame.f_back):
-        frame = outer
-    return frame.f_code, frame.f_lasti
-
-
-def describe_site(site: Site) -> str:
-    """`file:line: source`, as far as the source can be found."""
-    import linecache
-
-    code, instruction = site
-    lines = (line for start, end, line in code.co_lines() if start <= instruction < end)
-    number = next(lines, None) or code.co_firstlineno
-    source = linecache.getline(code.co_filename, number).strip()
-    return f"{code.co_filename}:{number}" + (f": {source}" if source else "")
+def is_live(source: Source | None) -> bool:
+    """Whether a gradient could still flow from here."""
+    return source.out is not None if type(source) is Node else bool(source and source.requires_grad)

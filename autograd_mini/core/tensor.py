@@ -1,64 +1,67 @@
-"""The tensor: an array that never changes in place, and the node that made it."""
+"""The tensor: a handle on a value and on the node that made it."""
 
 from __future__ import annotations
 
 import operator
+import warnings
 import weakref
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from autograd_mini.core.backward import backpropagate
-from autograd_mini.core.context import current_observer, grad_enabled, setting
-from autograd_mini.core.dispatch import (
-    REGISTRY,
-    leaves,
-    map_nested,
-    unsupported_call,
-)
-from autograd_mini.core.face import ArrayFace
-from autograd_mini.core.graph import Array, Node, read_only
+from autograd_mini.core.arrays import Array, Value, read_only
+from autograd_mini.core.graph import Leaf, Source, is_live
+from autograd_mini.core.hooks import Change, grad_enabled, inside_transform, observers
+from autograd_mini.core.operators import Operators
 
 
-class Tensor(ArrayFace):
+class SCALAR:
+    """Marks a tensor that stands for a NumPy scalar, which has no views and never changes."""
+
+    in_place = False
+
+
+class Tensor(Operators):
     """An array that records how it was computed, so that gradients can flow back through it.
 
     It holds a copy of `data`, with the dtype that NumPy would give it.
     """
 
-    __slots__ = ("_grad", "_name", "_node", "_requires_grad", "_taken_from")
+    __slots__ = ("_alias", "_grad", "_leaf", "_name", "_node", "_requires_grad")
 
+    _node: Source | None  # None for a weight or a constant
+    _leaf: weakref.ref[Leaf] | None  # what stands for that weight or constant in graphs
+    _alias: Any  # a View, a base's Family, SCALAR or None
     _grad: Tensor | None
     _name: str | None
-    _node: Node | None
     _requires_grad: bool
-    _taken_from: weakref.ref[Tensor]  # set only where NumPy or PyTorch would share memory
 
     def __init__(
         self,
-        data: Any,
+        data: ArrayLike,
         requires_grad: bool = False,
         dtype: DTypeLike | None = None,
         name: str | None = None,
     ) -> None:
-        source = None
+        self._node = self._leaf = self._alias = self._grad = source = None
+        if hasattr(type(data), "__tensor__"):
+            data = data.__tensor__()  # type: ignore[union-attr]
         if isinstance(data, Tensor):
             if not requires_grad:
-                data._refuse_to_leave_graph("Tensor(tensor)")
+                refuse_to_leave_graph(data, "Tensor(tensor)")
             source = data.detach().astype(dtype or data.dtype, copy=False)
         elif isinstance(data, np.ndarray) and hasattr(data, "mask"):
             raise TypeError("a tensor cannot hold a masked array's mask; use .filled(value)")
         self._array = np.array(data, dtype=dtype) if source is None else source._array
-        if source is not None and ArrayStandIn in (type(data), type(self)):  # it may be written to
-            self._array = self._array.copy("K")
         if self._array.dtype.kind not in "fiub":
             given = f"{type(data).__name__} of dtype {self._array.dtype}"
             raise TypeError(f"a tensor holds real numbers or booleans, not a {given}")
-        self._grad = self._node = None
-        self._name = name
-        self.requires_grad = requires_grad
-        if observer := current_observer.get():
+        self._name, self._requires_grad = name, False
+        if requires_grad:
+            self.requires_grad = True
+        for observer in observers.get():
             observer.created(self, source)
 
     @property
@@ -73,268 +76,269 @@ class Tensor(ArrayFace):
                 f"only floating-point tensors can require gradients, not {self.dtype}; "
                 "write 1.0 for 1, or pass dtype=float"
             )
-        if self._node is not None and not wanted:
-            raise RuntimeError("only a leaf can be frozen; use .detach() on a computed tensor")
+        if self._node is not None:
+            if not wanted:
+                raise RuntimeError("only a leaf can be frozen; use .detach() on a computed tensor")
+            self.retain_grad()
+        elif wanted and not self._requires_grad:
+            views.sever(self)
+            if source_of(self).weight is None:  # type: ignore[union-attr]
+                self._leaf = None
         self._requires_grad = bool(wanted)
 
     @property
     def grad(self) -> Tensor | None:
         """The sum of the gradients that `backward` has sent to this leaf."""
-        if observer := current_observer.get():
+        for observer in observers.get():
             observer.touching_grad(self, writing=False)
+        if self._node is not None and self._node.retained is None and self._grad is None:
+            advice = "a computed tensor has no .grad unless .retain_grad() comes before backward"
+            warnings.warn(advice, stacklevel=2)
         return self._grad
 
     @grad.setter
-    def grad(self, value: Any) -> None:
+    def grad(self, value: ArrayLike | None) -> None:
         if value is not None:
             if type(value) is not Tensor or value._array.dtype != self._array.dtype:
                 value = as_tensor(value).astype(self._array.dtype, copy=False)
             if value._array.shape != self._array.shape:
                 raise ValueError(f"a gradient of shape {value.shape} does not fit {self.shape}")
-        if observer := current_observer.get():
+        for observer in observers.get():
             observer.touching_grad(self, writing=True)
         self._grad = value
 
+    def retain_grad(self) -> None:
+        """Have `backward` fill `.grad` of this computed tensor, as it does a leaf's."""
+        if not self._requires_grad:
+            raise RuntimeError("this tensor is in no graph, so no gradient will reach it")
+        if self._node is not None:
+            self._node.retained = weakref.ref(self)
+
     @property
     def name(self) -> str | None:
-        """The label in drawings and reports."""
+        """The label in reports and pictures."""
         return self._name
 
     @name.setter
     def name(self, name: str | None) -> None:
         self._name = name
-        if self._node is not None:
-            self._node.name = name
+        if source := self._node or (self._leaf and self._leaf()):
+            source.name = name
 
     def backward(
-        self, grad: Any = None, retain_graph: bool = False, create_graph: bool = False
+        self, grad: ArrayLike | None = None, retain_graph: bool = False, create_graph: bool = False
     ) -> None:
         """Add this tensor's gradient to `.grad` of every leaf that requires one.
 
         `grad` weights the elements of a tensor that is no scalar. `retain_graph` allows another
         pass, and `create_graph` makes the gradients differentiable in their turn.
         """
-        if not self._requires_grad:
-            raise RuntimeError(
-                "this tensor has no graph: no input has requires_grad=True, or it was made "
-                "under no_grad()"
-            )
-        if grad is None and self.size != 1:
-            raise ValueError(f"backward on shape {self.shape} needs `grad`; or take .sum() first")
-        seed = as_tensor(np.ones(self.shape, self.dtype) if grad is None else grad)
-        seed = seed if grad is None else seed.astype(self.dtype, copy=False)
-        if seed.shape != self.shape:
-            raise ValueError(f"backward got a grad of shape {seed.shape} for shape {self.shape}")
-        release = not (retain_graph or create_graph)
-        found = backpropagate(self, seed, create_graph=create_graph, release=release)
-        with setting(grad_enabled, create_graph):
-            for leaf, gradient in found.values():
-                gradient = own_tensor(gradient, keep_graph=create_graph)
-                leaf.grad = gradient if leaf.grad is None else leaf.grad + gradient
+        backward.accumulate(self, grad, not (retain_graph or create_graph), create_graph)
 
     def detach(self) -> Tensor:
-        """The same numbers, cut off from the graph."""
-        detached = wrap(self._array)
-        detached._note_source(self)
-        if observer := current_observer.get():
+        """The same numbers as a value of its own, cut off from the graph."""
+        is_part = type(self._alias) is views.View and self._alias.in_place
+        detached = wrap(self._array.copy("K") if is_part else self._array)
+        if self._alias is SCALAR:
+            detached._alias = SCALAR
+        elif self._requires_grad and self._node is None:
+            advice = "index the weight itself under `with am.no_grad():`, or write into a .copy()"
+            views.protect(detached, f"this would not change the weight; {advice}", whole=False)
+        for observer in observers.get():
             observer.created(detached, self)
         return detached
 
-    def assign(self, value: Any) -> None:
+    def assign(self, value: ArrayLike) -> None:
         """Give a leaf new numbers. Its shape and dtype stay, and so do values taken earlier."""
         if self._node is not None:
-            raise RuntimeError("only a leaf can be assigned to; use np.where to replace elements")
-        value = as_tensor(value)
-        if observer := current_observer.get():
-            observer.assigning(self, value)
-        fresh = np.empty_like(self._array)
-        np.copyto(fresh, value._array)
-        self._array = fresh
-
-    def _note_source(self, source: Tensor) -> None:
-        self._taken_from = getattr(source, "_taken_from", None) or weakref.ref(source)
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        if hasattr(self, "_taken_from") and self._taken_from() is not None:
-            raise RuntimeError(
-                "this would not change the tensor that the view was taken from; index that one "
-                "once, as in t[0, 1] = ..., or write into a .copy()"
-            )
-        self._write(key, value)
-
-    def _updated(self, value: Tensor) -> Tensor:
-        self._write(..., value)
-        return self
-
-    def _write(self, key: Any, value: Any) -> None:
-        if grad_enabled.get() and (self._requires_grad or getattr(value, "_requires_grad", False)):
-            raise RuntimeError(
-                "a tensor in a graph cannot change in place; update weights under "
-                "`with am.no_grad():`, or build a new tensor with np.where"
-            )
-        if key is not Ellipsis:
-            edited = self._escape("assignment to part of a tensor").copy()
-            edited[map_nested(plain, key)] = plain(value)
-            value = edited
-        self.assign(value)
+            raise RuntimeError("only a leaf can be assigned to; write `tensor[...] = value`")
+        if type(self._alias) is views.Family and self._alias.refusal and self._alias.refuses_whole:
+            raise RuntimeError(self._alias.refusal)
+        value = fitted(as_tensor(value).detach(), self)
+        views.sever(self)
+        rebind(self, value, "assign")
 
     # Leaving the graph
 
     def numpy(self) -> Array:
         """A copy of the numbers."""
-        return self._escape(".numpy()").copy()
+        return escape(self, ".numpy()").copy()
 
     def item(self) -> Any:
         """The only element, as a Python number."""
-        return self._escape(".item()").item()
+        return escape(self, ".item()").item()
 
     def tolist(self) -> Any:
         """The numbers as nested lists."""
-        return self._escape(".tolist()").tolist()
-
-    def _escape(self, how: str) -> Array:
-        if observer := current_observer.get():
-            observer.escaped(self, how)
-        return self._array
-
-    def _refuse_to_leave_graph(self, how: str) -> None:
-        spent = self._node is not None and self._node.values is None
-        if self._requires_grad and grad_enabled.get() and not spent:
-            raise TypeError(
-                f"{how} would lose this tensor's gradient. Use .detach(), .numpy() or .item() "
-                "if that is meant, or give the function a derivative with am.Op"
-            )
+        return escape(self, ".tolist()").tolist()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        self._refuse_to_leave_graph(
-            "conversion to a NumPy array (np.asarray, np.array; np.stack joins a list of tensors)"
-        )
-        return np.array(self._escape("conversion to a NumPy array"), dtype=dtype)
+        refuse_to_leave_graph(self, "conversion to a NumPy array (np.asarray, np.array)", FILL)
+        array = np.array(escape(self, "conversion to a NumPy array"), dtype=dtype)
+        # Code that was written for arrays may count on a write reaching the original.
+        return read_only(array) if inside_transform.get() and not copy else array
 
     def __getstate__(self) -> Any:
         """For `pickle` and `copy`, which take a leaf whole and a computed tensor as a constant."""
         if self._node is not None:
-            self._refuse_to_leave_graph("pickling or copying with the `copy` module")
-        grad = None if self._grad is None else self._grad.detach()
-        return getattr(self, "__dict__", None) or None, {
-            "_array": self._escape("pickling or copying"),
-            "_grad": grad,
+            refuse_to_leave_graph(self, "pickling or copying with the `copy` module")
+        return getattr(self, "__dict__", None), {
+            "_array": escape(self, "pickling or copying"),
+            "_grad": None if self._grad is None else self._grad.detach(),
             "_name": self._name,
-            "_node": None,
             "_requires_grad": self._requires_grad and self._node is None,
         }
 
+    def __setstate__(self, state: tuple[dict[str, Any] | None, dict[str, Any]]) -> None:
+        self._node = self._leaf = self._alias = None
+        for name, value in ((state[0] or {}) | state[1]).items():
+            setattr(self, name, value)
+
     def __float__(self) -> float:
-        self._refuse_to_leave_graph("float(), or a function from `math`,")
-        return float(self._escape("float()").item())
+        refuse_to_leave_graph(self, "float(), a function from `math`, or `array[i] = tensor`", FILL)
+        return float(escape(self, "float()").item())
 
     def __int__(self) -> int:
-        return int(self._escape("int()").item())
+        return int(escape(self, "int()").item())
 
     def __round__(self, digits: int | None = None) -> Any:
         return round(self.item(), digits)
 
     def __index__(self) -> int:
-        return operator.index(self._escape("use as a Python index"))
+        return operator.index(escape(self, "use as a Python index"))
 
     def __bool__(self) -> bool:
-        return bool(self._escape("a condition on a tensor"))
+        return bool(escape(self, "a condition on a tensor"))
 
     def __format__(self, spec: str) -> str:
-        return format(self._escape("formatting"), spec) if spec else repr(self)
+        return format(escape(self, "formatting"), spec) if spec else repr(self)
 
     def __repr__(self) -> str:
-        parts = [np.array2string(self._escape("printing"), separator=", ", prefix="Tensor(")]
+        parts = [np.array2string(escape(self, "printing"), separator=", ", prefix="Tensor(")]
         if self.dtype not in (np.float64, np.int64, np.bool_):
             parts.append(f"dtype={self.dtype}")
         if self._name is not None:
             parts.append(f"name={self._name!r}")
         if self._requires_grad:
-            parts.append(f"op={self._node.op.name}" if self._node else "requires_grad=True")
+            op = getattr(self._node, "op", None)
+            parts.append(f"op={op.name}" if op else "requires_grad=True")
         return f"Tensor({', '.join(parts)})"
 
-    # NumPy's protocols
 
-    def __array_ufunc__(self, ufunc: np.ufunc, how: str, *inputs: Any, **options: Any) -> Any:
-        if how == "__call__" and not options and ufunc in REGISTRY:
-            return REGISTRY[ufunc](*inputs)
-        name = ufunc.__name__ + ("" if how == "__call__" else f".{how}")
-        if how == "__call__" and ufunc in REGISTRY and list(options) == ["dtype"]:
-            dtype = options["dtype"]
-            return ufunc(*(as_tensor(x).astype(dtype, copy=False) if dtype else x for x in inputs))
-        if (ufunc, how) in REGISTRY and set(options) <= {"axis", "keepdims"}:  # np.add.reduce
-            return REGISTRY[ufunc, how](*inputs, **options)
-        if how == "at" and isinstance(inputs[0], Tensor):
-            raise TypeError(f"np.{name} cannot write into a tensor")
-        name += "".join(f" with {option}=" for option in options)
-        name += " (as in `array += tensor`)" * ("out" in options)
-        return call_outside_graph(name, getattr(ufunc, how), inputs, options)
-
-    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        name: str | None = f"{function.__module__}.{function.__name__}"
-        if function in REGISTRY:
-            try:
-                return REGISTRY[function](*args, **options)
-            except TypeError:
-                if not (name := unsupported_call(function, args, options)):
-                    raise
-        return call_outside_graph(str(name), function, args, options)
+FILL = (
+    "To fill an array with tensors, make it with np.zeros_like(x) or np.zeros(shape, like=x), "
+    "or join them with np.stack"
+)
 
 
-class ArrayStandIn(Tensor):
-    """What `compile` passes in place of a NumPy array, so that it can follow the array's uses."""
-
-    __slots__ = ()
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        """Write as NumPy does, through to every view. No program can stand for that."""
-        if isinstance(value, Tensor):
-            value._refuse_to_leave_graph("writing into an array")
-        array = self._escape("changing an array in place")
-        array[map_nested(plain, key)] = plain(value)
-
-    def flatten(self) -> Tensor:
-        return self.ravel().copy()
-
-    def _updated(self, value: Tensor) -> Tensor:
-        if not self.ndim:  # NumPy's scalars never change
-            return value
-        self[...] = value
-        return self
+def refuse_to_leave_graph(
+    tensor: Tensor, how: str, remedy: str = "Give the function a derivative with am.Op"
+) -> None:
+    if tensor._requires_grad and grad_enabled.get() and is_live(source_of(tensor)):
+        raise TypeError(
+            f"{how} would lose this tensor's gradient. {remedy}. If no gradient is wanted, use "
+            ".detach(), .numpy() or .item()"
+        )
 
 
-def wrap(array: Array) -> Tensor:
-    """A tensor around an array that nobody will change, without the copy."""
-    tensor = Tensor.__new__(Tensor)
-    tensor._array = array
-    tensor._grad = tensor._name = tensor._node = None
-    tensor._requires_grad = False
+# What the other packages may know of a tensor
+
+array_of: Callable[[Tensor], Array] = operator.attrgetter("_array")  # unheard by observers
+grad_of: Callable[[Tensor], Tensor | None] = operator.attrgetter("_grad")  # the same
+node_of: Callable[[Tensor], Source | None] = operator.attrgetter("_node")
+alias_of: Callable[[Tensor], Any] = operator.attrgetter("_alias")
+
+
+def wrap(array: Array, node: Source | None = None, alias: Any = None) -> Tensor:
+    """A tensor around an array that nobody else will change, without the copy."""
+    tensor = object.__new__(Tensor)
+    tensor._array, tensor._node, tensor._alias = array, node, alias
+    tensor._grad = tensor._name = tensor._leaf = None
+    tensor._requires_grad = node is not None
     return tensor
 
 
-def as_tensor(data: Any) -> Tensor:
-    if isinstance(data, Tensor) and type(data) is not ArrayStandIn:
-        return data
-    return Tensor(data)
+def adopt(array: Array) -> Tensor:
+    """A new constant around an array that nobody else holds."""
+    tensor = wrap(array)
+    for observer in observers.get():
+        observer.created(tensor, None)
+    return tensor
 
 
-def own_tensor(gradient: Any, keep_graph: bool) -> Tensor:
-    """A gradient from `backpropagate`, as a tensor that no other leaf shares."""
-    if not isinstance(gradient, Tensor):
-        return wrap(np.asarray(gradient))
-    return gradient.copy() if keep_graph else gradient.detach()
+def variable_of(tensor: Tensor) -> Tensor:
+    """The same value as the start of a new graph. Unlike a weight, it may be written to."""
+    variable = tensor.detach()
+    variable._node = Leaf(None, tensor._name, is_variable=True)
+    variable._name, variable._requires_grad = tensor._name, True
+    variable.retain_grad()
+    return variable
 
 
-def plain(item: Any) -> Any:
-    """A tensor's numbers as a read-only array; anything else as it is."""
-    if not isinstance(item, Tensor):
-        return item
-    return read_only(item._escape("a function that has no tensor version"))
+def as_tensor(data: ArrayLike) -> Tensor:
+    return data if isinstance(data, Tensor) else Tensor(data)
 
 
-def call_outside_graph(name: str, function: Any, args: Any, options: dict[str, Any]) -> Any:
-    """Run a function that has no derivative here, provided that no gradient is lost by it."""
-    for item in leaves((args, options)):
-        if isinstance(item, Tensor):
-            item._refuse_to_leave_graph(f"{name} is not supported on tensors, and")
-    return function(*map_nested(plain, args), **map_nested(plain, options))
+def source_of(tensor: Tensor) -> Source:
+    """What stands for the tensor's present value in a graph."""
+    source = tensor._node or (tensor._leaf() if tensor._leaf else None)
+    if source is None:
+        source = Leaf(tensor if tensor._requires_grad else None, tensor._name)
+        tensor._leaf = weakref.ref(source)
+    return source
+
+
+def escape(tensor: Tensor, how: str) -> Array:
+    for observer in observers.get():
+        observer.escaped(tensor, how)
+    return tensor._array
+
+
+def fitted(value: Tensor, model: Tensor) -> Tensor:
+    """`value` with the model's shape, dtype and memory order."""
+    have, want = value._array, model._array
+    if (have.shape, have.strides, have.dtype) == (want.shape, want.strides, want.dtype):
+        return value
+    if not np.can_cast(have.dtype, want.dtype, "same_kind"):
+        raise TypeError(f"cannot write {have.dtype} into a tensor of {want.dtype}; cast it first")
+    whole: Value = np.empty_like(model)
+    whole[...] = value
+    return as_tensor(whole)
+
+
+def rebind(tensor: Tensor, value: Tensor, how: Change) -> None:
+    """Point a tensor at another value. Every change of a tensor comes down to this."""
+    for observer in observers.get():
+        observer.changing(tensor, value, how)
+    old, new = tensor._node, value._node
+    if old is not None or new is not None:
+        tensor._node, tensor._requires_grad = new, new is not None
+        if new is not None:
+            new.name = tensor._name
+            if old is not None and old.retained:
+                old.retained, new.retained = None, old.retained
+    tensor._array, tensor._leaf = value._array, None
+
+
+class Snapshot(NamedTuple):
+    """A tensor's whole state, to be put back unheard."""
+
+    tensor: Tensor
+    state: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, tensor: Tensor) -> Snapshot:
+        return cls(tensor, operator.attrgetter(*STATE)(tensor))
+
+    def restore(self) -> None:
+        for name, value in zip(STATE, self.state, strict=True):
+            setattr(self.tensor, name, value)
+
+    def with_array(self, array: Array) -> Snapshot:
+        """The same place in the graph, with other numbers and no views."""
+        return Snapshot(self.tensor, (array, None, *self.state[2:]))
+
+
+STATE = ("_array", "_alias", "_node", "_leaf", "_requires_grad")
+
+from autograd_mini.core import backward, views  # noqa: E402  # they build on Tensor

@@ -3,7 +3,9 @@
 Images are uint8 in 0..255, or float32 already in [0, 1]; `scaled` makes either ready for a model.
 """
 
-from .arrays import batches, one_hot, scaled
+from autograd_mini.ops.neural.losses import one_hot
+
+from .arrays import batches, scaled
 from .csv_columns import read_csv
 from .dataset import Dataset, Split
 from .downloads import CLASS_NAMES, download

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import NDArray
+
+from autograd_mini.ops.neural.losses import one_hot
 
 from .files import FilePath, fault
 
@@ -35,16 +37,6 @@ def scaled(images: Array) -> NDArray[np.float32]:
         result: NDArray[np.float32] = np.divide(images, 255, dtype=np.float32)
         return result
     return images.astype(np.float32, copy=False)
-
-
-def one_hot(labels: ArrayLike, classes: int, dtype: DTypeLike = np.float32) -> Array:
-    """For each label a row of `classes` zeros, with a one at the label."""
-    labels = np.asarray(labels)
-    matches = labels[..., None] == np.arange(classes)
-    if not (known := matches.any(axis=-1)).all():
-        raise ValueError(f"one_hot: label {labels[~known][0]} is not one of 0 to {classes - 1}")
-    encoded: Array = matches.astype(dtype)
-    return encoded
 
 
 def batches(

@@ -1,16 +1,16 @@
 """Augmentation as layers: they vary each image while training, and do nothing after `eval()`."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
+from autograd_mini.core.arrays import Value
 from autograd_mini.core.tensor import Tensor, as_tensor
 from autograd_mini.nn.module import Module
-from autograd_mini.ops.convolution import windows_of
-from autograd_mini.ops.random import rand
+from autograd_mini.ops.neural.convolution import windows_of
+from autograd_mini.ops.neural.random import rand
 
 
-def as_images(layer: Module, x: Any) -> Tensor:
+def as_images(layer: Module, x: ArrayLike) -> Tensor:
     images = as_tensor(x)
     if images.ndim not in (3, 4):
         raise ValueError(
@@ -26,7 +26,7 @@ class RandomShift(Module):
     def __init__(self, pixels: int) -> None:
         self.pixels = pixels
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         images = as_images(self, x)
         if not self.training:
             return images
@@ -43,10 +43,10 @@ class RandomHorizontalFlip(Module):
     def __init__(self, p: float = 0.5) -> None:
         self.p = p
 
-    def forward(self, x: Any) -> Tensor:
-        images: Any = as_images(self, x)
+    def forward(self, x: ArrayLike) -> Tensor:
+        images: Value = as_images(self, x)
         if self.training:
-            chosen: Any = rand(len(images), *[1] * (images.ndim - 1)) < self.p
+            chosen: Value = rand(len(images), *[1] * (images.ndim - 1)) < self.p
             images = np.where(chosen, images[..., ::-1], images)
         return as_tensor(images)
 
@@ -61,11 +61,11 @@ class RandomWarp(Module):
     def __init__(self, strength: float, pixels: float = 0.0) -> None:
         self.strength, self.pixels = strength, pixels
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         images = as_images(self, x)
         if not self.training:
             return images
-        planes: Any = images if images.ndim == 4 else images[:, None]
+        planes: Value = images if images.ndim == 4 else images[:, None]
         count, channels, height, width = planes.shape
         noise = rand(2, 3, count, 1, 1, 1) * 2 - 1
         grid = np.indices((height, width), np.float32, sparse=True)
@@ -81,7 +81,7 @@ class RandomWarp(Module):
         starts = np.arange(count * channels).reshape(count, channels, 1, 1) * (height + 3) * line
         at = (corners[0] * line + corners[1]).astype(np.int32) + starts
 
-        def blend(first: Any, second: Any, share: Any) -> Any:
+        def blend(first: Value, second: Value, share: Value) -> Value:
             return first + (second - first) * share
 
         upper, lower = (blend(flat[at + n], flat[at + n + 1], shares[1]) for n in (0, line))

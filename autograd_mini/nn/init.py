@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from autograd_mini.core.graph import Array
-from autograd_mini.ops.random import generator
+from autograd_mini.core.arrays import Array
+from autograd_mini.ops.neural.random import generator
 
 Shape = tuple[int, ...]
 Initializer = Callable[[Shape], Array]

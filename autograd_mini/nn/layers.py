@@ -1,19 +1,18 @@
 """Layers with weights, activations, pooling and dropout."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from autograd_mini.core.tensor import Tensor, as_tensor
 from autograd_mini.nn import init
 from autograd_mini.nn.module import Module, Parameter
-from autograd_mini.ops import activations, convolution, random
-from autograd_mini.ops.convolution import Size
-from autograd_mini.ops.indexing import check_range
-from autograd_mini.ops.shapes import inverse
+from autograd_mini.ops.neural import activations, convolution, random
+from autograd_mini.ops.neural.convolution import Size
+from autograd_mini.ops.primitives.indexing import check_range
+from autograd_mini.ops.primitives.shapes import inverse, transpose
 
 
 def weight_and_bias(
@@ -52,8 +51,8 @@ class Linear(Module):
             (out_features, in_features), (1, 0), bias, weight_init, bias_init, dtype
         )
 
-    def forward(self, x: Any) -> Tensor:
-        out = as_tensor(x) @ self.weight.T
+    def forward(self, x: ArrayLike) -> Tensor:
+        out: Tensor = as_tensor(x) @ transpose(self.weight, axes=(1, 0))  # `.T`, with no view kept
         return out if self.bias is None else out + self.bias
 
 
@@ -82,7 +81,7 @@ class Conv2d(Module):
             shape, (2, 3, 1, 0), bias, weight_init, bias_init, dtype
         )
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return convolution.conv2d(
             x, self.weight, self.bias, self.stride, self.padding, self.dilation
         )
@@ -97,7 +96,7 @@ class Embedding(Module):
         self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
         self.weight = Parameter(init.normal((num_embeddings, embedding_dim)), dtype=dtype)
 
-    def forward(self, ids: Any) -> Tensor:
+    def forward(self, ids: ArrayLike) -> Tensor:
         ids = as_tensor(ids)
         if ids.dtype.kind not in "iu":
             raise TypeError(f"Embedding needs integer ids, not {ids.dtype}")
@@ -110,7 +109,7 @@ class Flatten(Module):
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         self.start_dim, self.end_dim = start_dim, end_dim
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         tensor = as_tensor(x)
         start = normalize_axis_index(self.start_dim, tensor.ndim)
         stop, shape = normalize_axis_index(self.end_dim, tensor.ndim) + 1, tensor.shape
@@ -123,7 +122,7 @@ class Dropout(Module):
     def __init__(self, p: float = 0.5) -> None:
         self.p = p
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return random.dropout(x, self.p, self.training)
 
 
@@ -133,17 +132,17 @@ class Pooling(Module):
 
 
 class MaxPool2d(Pooling):
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return convolution.max_pool2d(x, self.kernel_size, self.stride, self.padding)
 
 
 class AvgPool2d(Pooling):
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return convolution.avg_pool2d(x, self.kernel_size, self.stride, self.padding)
 
 
 class ReLU(Module):
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return activations.relu(x)
 
 
@@ -151,7 +150,7 @@ class LeakyReLU(Module):
     def __init__(self, negative_slope: float = 0.01) -> None:
         self.negative_slope = negative_slope
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return activations.leaky_relu(x, self.negative_slope)
 
 
@@ -159,22 +158,22 @@ class GELU(Module):
     def __init__(self, approximate: str = "none") -> None:
         self.approximate = approximate
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return activations.gelu(x, self.approximate)
 
 
 class Sigmoid(Module):
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return activations.sigmoid(x)
 
 
 class Tanh(Module):
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return as_tensor(np.tanh(x))
 
 
 class Softplus(Module):
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return activations.softplus(x)
 
 
@@ -186,10 +185,10 @@ class AlongAxis(Module):
 
 
 class Softmax(AlongAxis):
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return activations.softmax(x, self.axis)
 
 
 class LogSoftmax(AlongAxis):
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return activations.log_softmax(x, self.axis)

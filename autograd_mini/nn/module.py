@@ -6,11 +6,11 @@ import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from autograd_mini.core.context import Scope, current_scope
-from autograd_mini.core.state import load_tensors
+from autograd_mini.core.hooks import Scope, current_scope
 from autograd_mini.core.tensor import Tensor
+from autograd_mini.nn.state import load_tensors, snapshot
 
 CONTAINERS = (list, tuple, dict)
 
@@ -22,7 +22,7 @@ class Parameter(Tensor):
 
     def __init__(
         self,
-        data: Any,
+        data: ArrayLike,
         requires_grad: bool = True,
         dtype: DTypeLike | None = None,
         name: str | None = None,
@@ -67,7 +67,7 @@ class Module:
             )
         super().__setattr__(name, value)
 
-    def register_buffer(self, name: str, value: Any) -> None:
+    def register_buffer(self, name: str, value: ArrayLike) -> None:
         """Keep a tensor that is saved with the weights but not trained."""
         setattr(self, name, Tensor(value))
         self._buffers = (*self._buffers, name)
@@ -90,16 +90,20 @@ class Module:
     def modules(self) -> Iterator[Module]:
         return (module for _, module in self.named_modules())
 
-    def _state(self) -> Iterator[tuple[str, Tensor]]:
+    def named_state(self) -> Iterator[tuple[str, Tensor]]:
+        """The parameters and buffers themselves."""
         for prefix, module in self.named_modules():
-            for name, item in module._members():
-                if isinstance(item, Parameter) or name in module._buffers:
-                    yield dotted(prefix, name), item
+            for name, item in Module._own_state(module):
+                yield dotted(prefix, name), item
+
+    def _own_state(self) -> Iterator[tuple[str, Tensor]]:
+        members = self._members()
+        return ((n, x) for n, x in members if isinstance(x, Parameter) or n in self._buffers)
 
     def named_parameters(self) -> list[tuple[str, Parameter]]:
         """Each parameter once, under its first dotted name."""
         unique: dict[int, tuple[str, Parameter]] = {}
-        for name, item in self._state():
+        for name, item in self.named_state():
             if isinstance(item, Parameter):
                 unique.setdefault(id(item), (name, item))
         return list(unique.values())
@@ -109,11 +113,11 @@ class Module:
 
     def state_dict(self) -> dict[str, Tensor]:
         """The parameters and buffers as they are now; later training does not change them."""
-        return {name: tensor.detach() for name, tensor in self._state()}
+        return snapshot(dict(self.named_state()))
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+    def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
         """Take all of `state`, or raise and take none of it."""
-        load_tensors(dict(self._state()), state)
+        load_tensors(dict(self.named_state()), state)
 
     def zero_grad(self) -> None:
         for parameter in self.parameters():

@@ -1,11 +1,10 @@
 """Batch and layer normalization."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from autograd_mini.core.context import no_grad
+from autograd_mini.core.arrays import Value
+from autograd_mini.core.hooks import no_grad
 from autograd_mini.core.tensor import Tensor, as_tensor
 from autograd_mini.nn.module import Module, Parameter
 
@@ -13,7 +12,7 @@ from autograd_mini.nn.module import Module, Parameter
 def moments(x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor]:
     """The mean, the deviations from it, and their mean square."""
     mean = x.mean(axes, keepdims=True)
-    centered: Any = x - mean
+    centered: Value = x - mean
     return mean, centered, np.square(centered).mean(axes, keepdims=True)
 
 
@@ -23,7 +22,7 @@ class Normalization(Module):
         self.weight = Parameter(np.ones(shape), dtype=dtype) if affine else None
         self.bias = Parameter(np.zeros(shape), dtype=dtype) if affine else None
 
-    def rescale(self, centered: Tensor, variance: Any, shape: tuple[int, ...]) -> Tensor:
+    def rescale(self, centered: Tensor, variance: Value, shape: tuple[int, ...]) -> Tensor:
         scale: Tensor = 1 / np.sqrt(variance + self.eps)
         if self.weight is None or self.bias is None:
             return centered * scale
@@ -53,7 +52,7 @@ class BatchNorm(Normalization):
         self.register_buffer("running_var", np.ones(num_features, dtype))
         self.register_buffer("num_batches_tracked", np.zeros((), np.int64))
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         x, name = as_tensor(x), f"{type(self).__name__}({self.num_features})"
         if x.ndim not in self.ranks or x.shape[1] != self.num_features:
             raise ValueError(f"{name} cannot take shape {x.shape}")
@@ -99,7 +98,7 @@ class LayerNorm(Normalization):
         self.normalized_shape = tuple(np.atleast_1d(normalized_shape).tolist())
         super().__init__(self.normalized_shape, eps, elementwise_affine, dtype)
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         x, shape = as_tensor(x), self.normalized_shape
         if x.shape[-len(shape) :] != shape:
             raise ValueError(f"LayerNorm({shape}) cannot take shape {x.shape}")

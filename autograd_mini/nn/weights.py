@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from autograd_mini.core.graph import Array
+from autograd_mini.core.arrays import Array
 from autograd_mini.core.tensor import Tensor
 from autograd_mini.nn.module import Module
 

@@ -1,5 +1,5 @@
-"""The ops by family, each with its derivative beside it. Importing them fills the registry."""
+"""The ops. Importing them makes NumPy's functions work on tensors."""
 
-from autograd_mini.ops import composed, einsum, elementwise, indexing, linalg, reductions, shapes
+from autograd_mini.ops import numpy_api
 
-__all__ = ["composed", "einsum", "elementwise", "indexing", "linalg", "reductions", "shapes"]
+__all__ = ["numpy_api"]

@@ -1,16 +1,17 @@
 """Limits on the size of gradients."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
-from autograd_mini.core.context import no_grad
+from autograd_mini.core.hooks import no_grad
 from autograd_mini.core.tensor import Tensor, as_tensor
 from autograd_mini.optim.optimizers import distinct
 
 
-def with_gradients(parameters: Tensor | Iterable[Tensor], limit: float) -> list[tuple[Tensor, Any]]:
+def with_gradients(
+    parameters: Tensor | Iterable[Tensor], limit: float
+) -> list[tuple[Tensor, Tensor]]:
     if not limit >= 0:
         raise ValueError(f"a clipping limit cannot be {limit}")
     return [(weight, grad) for weight in distinct(parameters) if (grad := weight.grad) is not None]

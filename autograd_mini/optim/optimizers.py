@@ -2,20 +2,23 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from autograd_mini.core.context import everything_is_heard, no_grad
-from autograd_mini.core.state import load_tensors
-from autograd_mini.core.tensor import Tensor
+from autograd_mini.core.arrays import Value
+from autograd_mini.core.hooks import no_grad
+from autograd_mini.core.op import Op
+from autograd_mini.core.tensor import Tensor, as_tensor, node_of
+from autograd_mini.nn.state import load_tensors, snapshot
+from autograd_mini.tracing.bare import put_back, take_out, to_read
 
 
 def distinct(parameters: Tensor | Iterable[Tensor]) -> tuple[Tensor, ...]:
     """Each tensor once, since a weight listed twice must not be updated twice."""
     listed = [parameters] if isinstance(parameters, Tensor) else list(parameters)
     for item in listed:
-        if not isinstance(item, Tensor) or item._node is not None:
+        if not isinstance(item, Tensor) or node_of(item) is not None:
             raise TypeError(f"expected leaf tensors, as from model.parameters(), not {item!r}")
     return tuple({id(item): item for item in listed}.values())
 
@@ -26,9 +29,14 @@ def require(name: str, value: float, below: float = math.inf) -> float:
     return float(value)
 
 
-def without_subnormals(x: Any) -> Any:
-    """A dead unit's averages decay into numbers so small that arithmetic on them is slow."""
-    return np.where(abs(x) < np.finfo(x.dtype).tiny, 0, x)
+def _flush(average: Value, step: Value) -> Value:
+    if isinstance(step, float) and step % 16:  # three passes over an array; free in a fused loop
+        return average
+    return np.where(abs(average) < np.finfo(average.dtype).tiny, 0, average)
+
+
+# A dead unit's averages decay into numbers so small that arithmetic on them is slow.
+flush_subnormals = Op("flush_subnormals", _flush, None, None)
 
 
 class Optimizer:
@@ -42,7 +50,7 @@ class Optimizer:
         self._lr = Tensor(require("lr", lr))
         self._slots = ("step", *slots)
         self._state = tuple(
-            (Tensor(0.0), *(Tensor(np.zeros_like(weight._array)) for _ in slots))
+            (Tensor(0.0), *(as_tensor(np.zeros_like(weight)) for _ in slots))
             for weight in self.parameters
         )
 
@@ -54,8 +62,13 @@ class Optimizer:
     def lr(self, value: float | Tensor) -> None:
         self._lr.assign(value if isinstance(value, Tensor) else require("lr", value))
 
-    def update(self, weight: Any, grad: Any, lr: Any, step: Any, *state: Any) -> tuple[Any, ...]:
-        """The next weight and state. `step` counts from 1; it and `lr` are float64 scalars."""
+    def update(
+        self, weight: Value, grad: Value, lr: Value, step: Value, *state: Value
+    ) -> tuple[Value, ...]:
+        """The next weight and state. `step` counts from 1; it and `lr` are float64 scalars.
+
+        It may write to `weight` and `state`, but not to `grad`.
+        """
         raise NotImplementedError
 
     def zero_grad(self) -> None:
@@ -64,23 +77,19 @@ class Optimizer:
 
     def step(self) -> None:
         """Update each parameter that has a gradient."""
-        heard = everything_is_heard()  # otherwise bare arrays are faster
         with no_grad():
-            for weight, state in zip(self.parameters, self._state, strict=True):
+            lr = to_read(self._lr)
+            for weight, (count, *state) in zip(self.parameters, self._state, strict=True):
                 if not weight.requires_grad or (gradient := weight.grad) is None:
                     continue
-                tensors = (weight, gradient, self._lr, *state)
-                value, grad, lr, step, *rest = tensors if heard else [t._array for t in tensors]
-                step = step + 1 if heard else step[()] + 1  # NumPy's scalars are faster than 0-d
-                lr = lr if heard else lr[()]
-                value, *rest = self.update(value, grad, lr, step, *rest)
-                if heard or step % 16 == 0:  # free in a kernel, but three more passes in NumPy
-                    rest = [without_subnormals(average) for average in rest]
-                for tensor, new in zip((weight, *state), (value, step, *rest), strict=True):
-                    if heard:
-                        tensor.assign(new)
-                    else:  # nobody else holds `new`, so it needs no copy
-                        tensor._array = np.asarray(new, tensor._array.dtype)
+                step = to_read(count) + 1
+                value, *averages = self.update(
+                    take_out(weight), to_read(gradient), lr, step, *map(take_out, state)
+                )
+                put_back(weight, value)
+                put_back(count, step)
+                for tensor, average in zip(state, averages, strict=True):
+                    put_back(tensor, flush_subnormals(average, step))
 
     def _tensors(self) -> dict[str, Tensor]:
         named = {
@@ -91,9 +100,9 @@ class Optimizer:
         return {"lr": self._lr, **named}
 
     def state_dict(self) -> dict[str, Tensor]:
-        return {key: tensor.detach() for key, tensor in self._tensors().items()}
+        return snapshot(self._tensors())
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+    def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
         load_tensors(self._tensors(), state)
 
 
@@ -115,16 +124,24 @@ class SGD(Optimizer):
         self.momentum, self.dampening = require("momentum", momentum), float(dampening)
         self.weight_decay, self.nesterov = require("weight_decay", weight_decay), nesterov
 
-    def update(self, weight: Any, grad: Any, lr: Any, step: Any, *state: Any) -> tuple[Any, ...]:
+    def update(
+        self, weight: Value, grad: Value, lr: Value, step: Value, *state: Value
+    ) -> tuple[Value, ...]:
         if self.weight_decay:
             grad = grad + self.weight_decay * weight
         if state:
             share = (1 - self.dampening * (step > 1)).astype(weight.dtype)
-            state = (self.momentum * state[0] + share * grad,)
-            grad = grad + self.momentum * state[0] if self.nesterov else state[0]
+            (velocity,) = state
+            velocity *= self.momentum
+            velocity += share * grad
+            grad, state = (
+                grad + self.momentum * velocity if self.nesterov else velocity,
+                (velocity,),
+            )
         elif self.momentum:
             raise RuntimeError("this SGD was made without momentum; make a new one to add it")
-        return weight - lr.astype(weight.dtype) * grad, *state
+        weight -= lr.astype(weight.dtype) * grad
+        return weight, *state
 
 
 class Adam(Optimizer):
@@ -145,14 +162,18 @@ class Adam(Optimizer):
         self.betas = require("betas[0]", betas[0], 1), require("betas[1]", betas[1], 1)
         self.eps, self.weight_decay = require("eps", eps), require("weight_decay", weight_decay)
 
-    def update(self, weight: Any, grad: Any, lr: Any, step: Any, *state: Any) -> tuple[Any, ...]:
+    def update(
+        self, weight: Value, grad: Value, lr: Value, step: Value, *state: Value
+    ) -> tuple[Value, ...]:
         (mean, square), (beta1, beta2), dtype = state, self.betas, weight.dtype
         if self.weight_decay and self.decoupled:
-            weight = weight * (1 - lr * self.weight_decay).astype(dtype)
+            weight *= (1 - lr * self.weight_decay).astype(dtype)
         elif self.weight_decay:
             grad = grad + self.weight_decay * weight
-        mean, square, change = beta1 * mean, beta2 * square, (1 - beta2) * grad
-        mean += (1 - beta1) * grad  # in place where it can be: new arrays cost as much as sums
+        mean *= beta1  # in place where it can be: new arrays cost as much as sums
+        mean += (1 - beta1) * grad
+        square *= beta2
+        change = (1 - beta2) * grad
         change *= grad
         square += change
         # Both bias corrections are folded into two scalars, which saves passes over the arrays.
@@ -161,7 +182,8 @@ class Adam(Optimizer):
         spread += (self.eps * root).astype(dtype)
         change = mean / spread
         change *= (lr * root / (1 - beta1**step)).astype(dtype)
-        return weight - change, mean, square
+        weight -= change
+        return weight, mean, square
 
 
 class AdamW(Adam):

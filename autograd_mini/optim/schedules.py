@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import SupportsInt
 
 from autograd_mini.optim.optimizers import Optimizer
 
@@ -33,7 +33,7 @@ class Schedule:
     def state_dict(self) -> dict[str, int]:
         return {"steps": self.steps}
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+    def load_state_dict(self, state: Mapping[str, SupportsInt]) -> None:
         self.seek(int(state["steps"]))
 
 

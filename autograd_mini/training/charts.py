@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from autograd_mini.core.graph import Array
+from autograd_mini.core.arrays import Array
 
 from .record import Record
 

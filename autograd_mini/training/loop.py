@@ -1,7 +1,6 @@
 """Training a recipe from start to finish, or on from a checkpoint."""
 
 import contextlib
-import importlib.util
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd_mini import compiler
 from autograd_mini.data import Dataset
 from autograd_mini.data.files import FilePath
 
@@ -77,7 +77,7 @@ def train(
         info = sources.describe(dataset, source, found.recipe.dataset, class_names)
         if info.checksum != mpi.broadcast(info.checksum):
             raise RunError("this rank's data differs from rank 0's")
-        eager = eager or importlib.util.find_spec("numba") is None
+        eager = eager or not compiler.is_available()
         record = Record(found.name, found.built_in, found.checksum, chosen, info, eager, not eager)
         if earlier:
             record = _continued(earlier.record, record, keep_names=class_names is None)
@@ -151,8 +151,6 @@ class Stretch:
         self.test_scores: Any = None  # of the weights that are kept
 
     def run(self, state: dict[str, Any] | None) -> Run:
-        from autograd_mini import compiler
-
         record = self.record
         compile = None if record.eager else compiler.compile
         self.trainer = Trainer(self.model.recipe, record, self.train, compile)
@@ -182,8 +180,6 @@ class Stretch:
     @contextlib.contextmanager
     def _thread_limit(self) -> Iterator[None]:
         """The bits depend on the number of threads, so the record keeps it."""
-        from autograd_mini import compiler
-
         before = compiler.get_num_threads()
         in_blas = [library["num_threads"] for library in self.blas.info()]
         threads = self.threads or (max(in_blas, default=1) if self.record.eager else before)

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autograd_mini import nn
-from autograd_mini.core.context import no_grad
-from autograd_mini.core.graph import Array, norm
-from autograd_mini.core.tensor import Tensor
+from autograd_mini.core import sites
+from autograd_mini.core.arrays import Array
+from autograd_mini.core.hooks import no_grad
+from autograd_mini.core.tensor import Tensor, array_of
 from autograd_mini.data import Dataset, Split
-from autograd_mini.ops.activations import softmax
+from autograd_mini.ops.magnitude import norm
+from autograd_mini.ops.neural.activations import softmax
 
 from . import mpi
 from .recipe import Recipe
@@ -21,8 +23,9 @@ from .sources import as_inputs, input_shape
 
 if TYPE_CHECKING:
     from autograd_mini.check import Report
-    from autograd_mini.viz import Drawing
+    from autograd_mini.viz.drawing import Drawing
 
+sites.applications.add(__file__)  # where the command runs a model, no line is the user's
 PIXELS_AT_ONCE = 200_000  # 255 images of 28 x 28, which bounds the memory for any number
 
 
@@ -140,7 +143,7 @@ def batch_loss(
 def draw_loss(
     recipe: Recipe, network: nn.Module, split: Split, depth: int | None = None
 ) -> "Drawing":
-    from autograd_mini.viz import draw
+    from autograd_mini.viz.drawing import draw
 
     try:  # otherwise the picture starts after what is first done to the images, such as unfolding
         loss = batch_loss(recipe, network, split, from_images=True)
@@ -156,7 +159,7 @@ def gradient_norms(network: nn.Module) -> dict[str, float]:
     for name, parameter in network.named_parameters():
         if parameter.grad is not None:
             layer = name.rpartition(".")[0] or name
-            norms[layer] = math.hypot(norms.get(layer, 0), norm(parameter.grad._array))
+            norms[layer] = math.hypot(norms.get(layer, 0), norm(array_of(parameter.grad)))
     return norms
 
 

@@ -10,12 +10,12 @@ from typing import Any, NoReturn, TypeVar, cast
 import numpy as np
 
 from autograd_mini import nn
-from autograd_mini.core.context import no_grad
-from autograd_mini.core.graph import Array
+from autograd_mini.core.arrays import Array
+from autograd_mini.core.hooks import no_grad
 from autograd_mini.core.op import Op
-from autograd_mini.core.tensor import Tensor
-from autograd_mini.ops import random
-from autograd_mini.ops.shapes import inverse
+from autograd_mini.core.tensor import Tensor, array_of
+from autograd_mini.ops.neural import random
+from autograd_mini.ops.primitives.shapes import inverse
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -74,7 +74,7 @@ def share_of_cores() -> int:
     """This host's cores, divided among the ranks on it."""
     from mpi4py import MPI
 
-    from autograd_mini.compiler.team import usable_cores
+    from autograd_mini.compiler.runtime.pool import usable_cores
 
     host = world().Split_type(MPI.COMM_TYPE_SHARED)
     mine = usable_cores()
@@ -117,7 +117,7 @@ def data_parallel(model: nn.Module) -> Callable[[F], F]:
     parameters = model.parameters()
     buffers = [
         tensor
-        for _, tensor in model._state()
+        for _, tensor in model.named_state()
         if not isinstance(tensor, nn.Parameter) and tensor.dtype.kind == "f"
     ]
 
@@ -156,7 +156,7 @@ def _share(count: int, me: int, ranks: int) -> tuple[slice, float]:
 def _weighted_sums(tensors: list[Tensor], layouts: list[Tensor], weight: float) -> list[Tensor]:
     """One all-reduce over a flat buffer, in which each tensor lies as its layout does in memory."""
     orders = [
-        tuple(np.argsort(np.negative(layout._array.strides), stable=True).tolist())
+        tuple(np.argsort(np.negative(array_of(layout).strides), stable=True).tolist())
         for layout in layouts
     ]
     parts: list[Any] = [t.transpose(order) for t, order in zip(tensors, orders, strict=True)]

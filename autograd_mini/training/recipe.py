@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from autograd_mini import nn, optim
 from autograd_mini.core.tensor import Tensor
 from autograd_mini.data.files import FilePath
-from autograd_mini.ops.losses import cross_entropy
+from autograd_mini.ops.neural.losses import cross_entropy
 
 from .record import RunError
 

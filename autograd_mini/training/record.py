@@ -86,7 +86,7 @@ class Record:
     model_checksum: int | None
     settings: Settings
     data: DataInfo
-    eager: bool  # by choice, or for want of Numba
+    eager: bool  # by choice, or for want of llvmlite
     compiled: bool  # whether the step really ran as kernels
     threads: int = 1
     ranks: int = 1

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from autograd_mini import nn
-from autograd_mini.core.graph import Array
+from autograd_mini.core.arrays import Array
 from autograd_mini.nn.weights import write_atomically
 
 from . import charts

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from autograd_mini import nn
-from autograd_mini.core.graph import Array
+from autograd_mini.core.arrays import Array
 from autograd_mini.data import DataError, Dataset, Split, load_images
 from autograd_mini.data.arrays import as_images
 from autograd_mini.data.files import FilePath
@@ -21,7 +21,7 @@ from .recipe import Model, Recipe, load_model, model_names
 from .record import Record, RunError
 
 if TYPE_CHECKING:
-    from autograd_mini.viz import Drawing
+    from autograd_mini.viz.drawing import Drawing
 
 
 @dataclass(eq=False)

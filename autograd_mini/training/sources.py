@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from autograd_mini import data
-from autograd_mini.core.graph import Array
+from autograd_mini.core.arrays import Array
 from autograd_mini.core.tensor import Tensor, as_tensor
 from autograd_mini.data.files import FilePath
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from autograd_mini.core.context import no_grad
-from autograd_mini.core.graph import Array
-from autograd_mini.core.tensor import Tensor, wrap
+from autograd_mini.core.arrays import Array
+from autograd_mini.core.hooks import no_grad
+from autograd_mini.core.tensor import Tensor, array_of, wrap
 from autograd_mini.data import Split
-from autograd_mini.ops import random
-from autograd_mini.ops.losses import accuracy
+from autograd_mini.ops.neural import random
+from autograd_mini.ops.neural.losses import accuracy
 
 from . import mpi
 from .metrics import Scorer, batch_loss, build_network, gradient_norms
@@ -110,7 +110,7 @@ class Trainer:
                 raise Diverged(f"the loss became {loss} in epoch {number}, step {done + 1}")
             yield done + 1
         for name, tensor in self.network.state_dict().items():
-            if not np.isfinite(tensor._array).all():
+            if not np.isfinite(array_of(tensor)).all():
                 raise Diverged(f"{name} became nan or inf in the last step of epoch {number}")
 
     def _seed(self, epoch: int, rank: int) -> None:

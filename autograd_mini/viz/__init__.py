@@ -1,5 +1,1 @@
-"""Pictures of graphs: `trace` reads one, `fold` shortens it, `dot` and `page` show it."""
-
-from autograd_mini.viz.drawing import Drawing, draw
-
-__all__ = ["Drawing", "draw"]
+"""Pictures of graphs: `reading` reads one, `fold` shortens it, `dot` and `page` show it."""

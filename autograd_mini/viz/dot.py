@@ -8,8 +8,8 @@ from typing import Any
 import graphviz
 
 from autograd_mini.viz.labels import LISTED, call_label, is_small, legend, text, vertex_label
+from autograd_mini.viz.reading import Call, Edge, Graph, Vertex, users_of
 from autograd_mini.viz.style import ALARM, BROKEN, FONTS, FORWARD, LOOKS, Scale
-from autograd_mini.viz.trace import Call, Edge, Graph, Vertex, users_of
 
 WIDEST = 10  # ops in a row that are still legible across a page
 

@@ -12,8 +12,8 @@ from autograd_mini.core.tensor import Tensor
 from autograd_mini.viz.dot import Picture
 from autograd_mini.viz.fold import counted, fold
 from autograd_mini.viz.page import page
+from autograd_mini.viz.reading import Graph, read_graph
 from autograd_mini.viz.render import render
-from autograd_mini.viz.trace import Graph, trace
 
 SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".gv", ".html")
 
@@ -40,7 +40,7 @@ def draw(
     if not (isinstance(max_nodes, int) and max_nodes >= 8):
         raise ValueError(f"max_nodes must be an integer of at least 8, not {max_nodes!r}")
     with np.errstate(all="ignore"):
-        return Drawing(fold(trace(tensor), depth, max_nodes), direction)
+        return Drawing(fold(read_graph(tensor), depth, max_nodes), direction)
 
 
 class Drawing:

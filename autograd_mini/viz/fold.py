@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from autograd_mini.viz.trace import Call, Edge, Graph, Vertex, shared_calls, users_of
+from autograd_mini.viz.reading import Call, Edge, Graph, Vertex, shared_calls, users_of
 
 Boxes = dict[Vertex, Vertex]  # the box that each hidden vertex goes into
 

@@ -9,10 +9,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from autograd_mini.core.graph import Array, Summary
+from autograd_mini.core.arrays import Array
 from autograd_mini.viz.fold import counted
+from autograd_mini.viz.reading import Call, Vertex, is_unknown, norm_of
 from autograd_mini.viz.style import ALARM, GRADIENT_INK, INK, LOOKS, MUTED, Scale
-from autograd_mini.viz.trace import Call, Vertex, norm_of
+from autograd_mini.viz.summary import Summary
 
 LONGEST_TEXT = 60
 LISTED = 6  # leaves in a box of them
@@ -73,6 +74,8 @@ def is_small(array: Array | Summary) -> bool:
 
 def numbers(caption: str, array: Array | Summary, colour: str) -> list[list[str]]:
     """Rows of cells: a small tensor's elements, or a large one's norm."""
+    if is_unknown(array):
+        return [[cell(text(f"{caption} not kept", 11, MUTED))]]
     if not isinstance(array, Summary) and is_small(array):
         rows = np.atleast_2d(array).tolist()
     elif dtype_of(array).kind == "f":

@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from autograd_mini.core.graph import Array, Summary
+from autograd_mini.core.arrays import Array
 from autograd_mini.viz.dot import identifiers, roles
 from autograd_mini.viz.labels import dtype_of, gradient_text, heading, number, printable, shape_text
+from autograd_mini.viz.reading import Graph, Vertex, is_unknown, norm_of
 from autograd_mini.viz.rules import line_of, rules_of
 from autograd_mini.viz.style import GRADIENT_INK
-from autograd_mini.viz.trace import Graph, Vertex, norm_of
+from autograd_mini.viz.summary import Summary
 
 SIDE = 32  # cells along a heatmap's side, at most
 LISTED = 40  # members of a box
@@ -54,7 +55,7 @@ def details(vertex: Vertex) -> dict[str, Any]:
         "leaf": vertex.is_leaf,
         "differentiated": vertex.size is not None,
         "facts": list(map(printable, facts)),
-        "value": heatmap(vertex.value) if single else None,
+        "value": heatmap(vertex.value) if single and not is_unknown(vertex.value) else None,
         "grad": heatmap(vertex.grad) if single and vertex.grad is not None else None,
         "rules": rules_of(node.op) if node else [],
         "line": line_of(node.site) if node else None,

@@ -10,8 +10,8 @@ import os
 import textwrap
 from types import CodeType
 
-from autograd_mini.core.graph import Site, describe_site
 from autograd_mini.core.op import Op, Rule
+from autograd_mini.core.sites import Site, describe_site
 
 
 def line_of(site: Site) -> str:
@@ -26,11 +26,10 @@ def rules_of(op: Op) -> list[str]:
 
 
 def rule_source(rule: Rule) -> str:
+    rule = inspect.unwrap(rule)
     while isinstance(rule, functools.partial):
-        rule = rule.func
-    inner = inspect.unwrap(rule)
-    # `by_slope` keeps its own name, unlike a decorator that uses `functools.wraps`.
-    is_slope = inner is not rule and rule.__qualname__.startswith("by_slope.")
+        rule = inspect.unwrap(rule.func)
+    inner, is_slope = getattr(rule, "slope", rule), hasattr(rule, "slope")
     code = getattr(inner, "__code__", None)
     source = code and function_source(code)
     source = source or f"{getattr(inner, '__name__', type(inner).__name__)}  # source not found"

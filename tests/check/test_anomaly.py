@@ -59,6 +59,15 @@ def test_a_mask_or_an_unused_slope_is_not_reported(f, create_graph):
     assert np.isfinite(x.grad.numpy()).all()
 
 
+def test_it_nests_inside_a_check():
+    norm = am.nn.BatchNorm1d(2)
+    before = {name: value.tolist() for name, value in norm.state_dict().items()}
+    am.gradcheck(am.detect_anomaly()(norm), np.arange(6.0).reshape(3, 2) ** 2)
+    assert {name: value.tolist() for name, value in norm.state_dict().items()} == before
+    with pytest.raises(am.AnomalyError), am.detect_anomaly():
+        am.gradcheck(np.log, [-1.0])
+
+
 def test_it_decorates_a_function_and_ends_with_it():
     with pytest.raises(am.AnomalyError):
         am.detect_anomaly()(am.grad(np.sqrt))(0.0)

@@ -7,7 +7,8 @@ import pytest
 
 import autograd_mini as am
 from autograd_mini.check.sandbox import graph_of
-from autograd_mini.ops.elementwise import flat
+from autograd_mini.core.backward import Patch
+from autograd_mini.ops.primitives.elementwise import flat
 from tests.ops.table import ROWS, all_ops, examples
 
 RULES = sorted(
@@ -28,8 +29,7 @@ def uses():
     for row in ROWS.values():
         for arrays, options in examples(row.name) if row.differentiable else ():
             inputs = [am.Tensor(x, requires_grad=x.dtype.kind == "f") for x in arrays]
-            for tensor in graph_of([row.function(*inputs, **options)], 0)[0]:
-                node = tensor._node
+            for node in graph_of([row.function(*inputs, **options)], 0)[0]:
                 for index, source in enumerate(node.inputs):
                     needed = (node.op, index) not in found and getattr(source, "requires_grad", 0)
                     if needed and gives_gradient(node, index):
@@ -38,24 +38,33 @@ def uses():
 
 
 def gives_gradient(node, index):
-    rule = node.op.rule(index)
-    grad = np.random.default_rng(0).uniform(1, 2, node.out.shape).astype(node.out.dtype)
-    return rule and np.any(np.abs(rule(grad, node.out, *node.values, **node.params)) > 1e-3)
+    weights = np.random.default_rng(0).uniform(1, 2, node.out.shape)
+    slope = am.grad(lambda x: np.sum(called_with(node, index, x) * weights))(node.values[index])
+    return np.any(np.abs(slope) > 1e-3)
+
+
+def called_with(node, index, x):
+    inputs = [am.Tensor(v) if isinstance(v, np.ndarray) else v for v in node.values]
+    inputs[index] = x
+    return node.op(*inputs, **node.params)
+
+
+def scaled(share, factor, grad):
+    if not isinstance(share, Patch):
+        return factor * share
+    if share.of_arriving:
+        return factor * grad
+    return share._replace(operands=(factor * share.operands[0], *share.operands[1:]))
 
 
 @pytest.mark.parametrize("factor", [-1, 1.01])
 @pytest.mark.parametrize(("op", "index"), RULES, ids=[f"{op.name}-{i}" for op, i in RULES])
 def test_a_corrupt_rule_is_caught_and_named(op, index, factor, monkeypatch):
     node = uses()[op, index]
-
-    def program(x):
-        inputs = [am.Tensor(v) if isinstance(v, np.ndarray) else v for v in node.values]
-        inputs[index] = x
-        return op(*inputs, **node.params)
-
+    program = functools.partial(called_with, node, index)
     am.gradcheck(program, am.Tensor(node.values[index], True))
     rules, honest = list(op.rules), op.rules[index]
-    rules[index] = lambda *args, **params: factor * honest(*args, **params)
+    rules[index] = lambda *args, **params: scaled(honest(*args, **params), factor, args[0])
     monkeypatch.setattr(op, "rules", tuple(rules))
     with pytest.raises(
         am.GradcheckError, match=f"^the rule for input {index} of {op.name} is wrong"

@@ -7,7 +7,7 @@ import pytest
 
 import autograd_mini as am
 from autograd_mini import nn
-from autograd_mini.ops.random import state
+from autograd_mini.ops.neural.random import state
 
 X = np.random.default_rng(0).normal(size=5)
 WIDE = np.random.default_rng(1).normal(size=(20, 10))
@@ -109,7 +109,7 @@ def test_a_model_its_buffers_and_the_random_state_are_left_as_they_were():
     model[3].bias.requires_grad = False
     x, labels = am.Tensor(WIDE, True, np.float32), np.arange(20) % 3
     model[0].weight.grad = np.ones((6, 10))
-    tensors = [x, state, *(tensor for _, tensor in model._state())]
+    tensors = [x, state, *(tensor for _, tensor in model.named_state())]
     before = [(tensor._array, tensor.grad) for tensor in tensors]
     expected = ["x", "0.weight", "0.bias", "1.weight", "1.bias", "3.weight"]
 

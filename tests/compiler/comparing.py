@@ -5,7 +5,7 @@ import pytest
 
 import autograd_mini as am
 from autograd_mini import nn, optim
-from autograd_mini.core.dispatch import leaves
+from autograd_mini.core.trees import leaves
 
 strict = pytest.mark.filterwarnings("error::autograd_mini.compiler.CompileWarning")
 

@@ -9,7 +9,7 @@ import pytest
 
 import autograd_mini as am
 from autograd_mini import nn
-from autograd_mini.compiler import cache
+from autograd_mini.compiler.runtime import cache
 from tests.compiler.comparing import Trainer, check_pure, check_story, strict, train, warmed
 
 pytestmark = strict
@@ -89,12 +89,12 @@ def function(x):
 step = am.compile(function)
 for _ in range(3):
     np.testing.assert_allclose(step(x), function(x), rtol=1e-4)
-print(step.is_compiled, "numba" in sys.modules)
+print(step.is_compiled, "autograd_mini.compiler.cpu.language" in sys.modules)
 """
 
 
 def test_processes_share_the_cache_on_a_processor_without_wide_vectors(tmp_path):
-    plain = {"AUTOGRAD_MINI_CACHE": str(tmp_path), "NUMBA_CPU_NAME": "generic"}
+    plain = {"AUTOGRAD_MINI_CACHE": str(tmp_path), "AUTOGRAD_MINI_CPU": "generic"}
 
     def start():
         command = [sys.executable, "-c", SCRIPT]
@@ -108,7 +108,7 @@ def test_processes_share_the_cache_on_a_processor_without_wide_vectors(tmp_path)
 @pytest.mark.parametrize("damage", [lambda code: b"", lambda code: code[:-9] + b"?" + code[-8:]])
 def test_damaged_kernel_is_rebuilt(damage, tmp_path, monkeypatch):
     monkeypatch.setenv("AUTOGRAD_MINI_CACHE", str(tmp_path))
-    source = "def kernel(buffers, task):\n    return 0"
+    source = "def kernel(table):\n    return 0"
     cache.machine_code(source, "kernel_test")
     (path,) = cache.folder().iterdir()
     path.write_bytes(broken := damage(path.read_bytes()))
@@ -117,6 +117,6 @@ def test_damaged_kernel_is_rebuilt(damage, tmp_path, monkeypatch):
 
 
 def test_missing_extra_is_one_line(monkeypatch):
-    monkeypatch.setitem(sys.modules, "numba", None)
-    with pytest.raises(ImportError, match=r"^am.compile needs Numba: .*fast.*$"):
+    monkeypatch.setitem(sys.modules, "llvmlite", None)
+    with pytest.raises(ImportError, match=r"^am.compile needs llvmlite: .*fast.*$"):
         am.compile(print)

@@ -277,9 +277,8 @@ def test_write_through_a_view_of_an_array():
             row -= row.mean()
         return x
 
-    step, x = am.compile(centre), np.arange(6.0).reshape(2, 3)
-    with pytest.warns(am.CompileWarning, match="in place"):
-        assert_same([step(x) for _ in range(4)], [centre(x)] * 4)
+    x = np.arange(6.0).reshape(2, 3)
+    assert_same(warmed(centre, x)(x**2), centre(x**2))
 
 
 def test_users_op_that_writes_through_a_view():
@@ -339,9 +338,8 @@ def test_write_into_a_copy_leaves_the_argument_alone(copy):
         return y
 
     step, x = am.compile(bumped), np.zeros(3)
-    with pytest.warns(am.CompileWarning, match="in place"):
-        assert_same([step(x) for _ in range(3)], [np.ones(3)] * 3)
-    assert not x.any()
+    assert_same([step(x) for _ in range(3)], [np.ones(3)] * 3)
+    assert step.is_compiled and not x.any()
 
 
 def test_write_into_one_gradient_leaves_the_other_alone():
@@ -351,5 +349,5 @@ def test_write_into_one_gradient_leaves_the_other_alone():
         return first, second
 
     step, x = am.compile(doubled), np.ones(3)
-    with pytest.warns(am.CompileWarning, match="in place"):
-        assert_same([step(x, x + 1) for _ in range(3)], [doubled(x, x + 1)] * 3)
+    assert_same([step(x, x + 1) for _ in range(3)], [doubled(x, x + 1)] * 3)
+    assert step.is_compiled

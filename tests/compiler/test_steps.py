@@ -10,8 +10,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 import autograd_mini as am
 from autograd_mini import nn
-from autograd_mini.compiler import cache
-from autograd_mini.ops import random
+from autograd_mini.compiler.runtime import cache
+from autograd_mini.ops.neural import random
 from tests.compiler.comparing import (
     Trainer,
     assert_same,

@@ -1,5 +1,6 @@
 """Cases that autodiff engines get wrong."""
 
+import asyncio
 import gc
 import threading
 import weakref
@@ -76,7 +77,7 @@ def test_backward_frees_the_activations_and_the_batch():
         batch = am.Tensor(np.ones((40, 40), np.float32))
         hidden = model(batch)
         loss = hidden.T.sum()
-        watched = [weakref.ref(item) for item in (hidden, hidden._array, batch._array)]
+        watched = [weakref.ref(item) for item in (hidden._array, batch._array)]
         del hidden, batch
         assert all(watch() is not None for watch in watched)
         loss.backward()
@@ -192,6 +193,60 @@ def test_no_grad_decorates_and_survives_an_error():
     with pytest.raises(TypeError):
         double(None)
     assert (leaf(1) * 2).requires_grad
+
+
+def test_no_grad_decorates_a_generator():
+    @am.no_grad()
+    def doubles(x):
+        try:
+            while True:
+                x = yield x * 2
+        except KeyError:
+            yield x * 3
+
+    x = leaf(1)
+    items = doubles(x)
+    for resume in (lambda: next(items), lambda: items.send(x), lambda: items.throw(KeyError())):
+        assert not resume().requires_grad
+        assert (x * 2).requires_grad
+
+
+def test_no_grad_decorates_asynchronous_functions():
+    @am.no_grad()
+    async def double(x):
+        await asyncio.sleep(0)
+        return x * 2
+
+    @am.no_grad()
+    async def doubles(x):
+        yield await double(x) + x
+
+    async def main(x):
+        return [await double(x), *[y async for y in doubles(x)], x * 2]
+
+    assert [y.requires_grad for y in asyncio.run(main(leaf(1)))] == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    "ask", [am.Tensor.retain_grad, lambda h: setattr(h, "requires_grad", True)]
+)
+def test_an_intermediate_gets_its_gradient_if_asked(ask):
+    x = leaf([1, 2])
+    h, other = x * 3, x * 1
+    ask(h)
+    (h * h + other).sum().backward()
+    assert (h.grad.tolist(), x.grad.tolist()) == ([6, 12], [19, 37])
+    with pytest.warns(UserWarning, match="retain_grad"):
+        assert other.grad is None
+
+
+def test_freezing_a_weight_for_a_while_is_no_change():
+    w = leaf(2)
+    loss = w * w
+    w.requires_grad = False
+    w.requires_grad = True
+    loss.backward()
+    assert w.grad.item() == 4
 
 
 def test_create_graph_gives_a_differentiable_gradient():

@@ -30,7 +30,7 @@ def test_a_value_taken_earlier_outlives_an_update(take):
     assert (x.tolist(), earlier.tolist()) == ([7, 3], [1, 2])
 
 
-def test_in_place_operators_update_leaves_and_rebind_the_rest():
+def test_in_place_operators_update_weights_and_running_totals():
     w = same = am.Tensor(3.0, True)
     with pytest.raises(RuntimeError, match="no_grad"):
         w += 1
@@ -43,12 +43,6 @@ def test_in_place_operators_update_leaves_and_rebind_the_rest():
         w **= 3
     assert w is same
     assert (w.item(), w.requires_grad) == (8, True)
-
-
-def test_a_computed_tensor_cannot_be_written_into():
-    y = am.Tensor([1.0, 2.0], True) * 2
-    with pytest.raises(RuntimeError, match=r"np\.where"):
-        y[0] = 1
 
 
 def test_comparing_with_what_is_no_number():

@@ -79,8 +79,40 @@ def test_jacobian_and_jvp_agree_on_shapes_and_values():
 
 def test_a_transform_leaves_the_gradients_of_a_model_alone():
     model = nn.Linear(2, 1, dtype=float)
-    assert_allclose(am.grad(lambda x: model(x).sum())(np.ones(2)), model.weight.numpy()[0])
-    assert model.weight.grad is None
+    slope = am.grad(lambda x: model(x).sum())
+    with am.no_grad():
+        np.testing.assert_array_equal(slope(np.ones(2)), model.weight.numpy()[0], strict=True)
+        assert type(slope(np.ones(2))) is np.ndarray
+    assert slope(np.ones(2)).requires_grad and model.weight.grad is None
+    model.weight.requires_grad = model.bias.requires_grad = False
+    assert type(slope(np.ones(2))) is np.ndarray
+
+
+@pytest.mark.parametrize("derivative", [*DERIVATIVES, am.hessian])
+def test_a_penalty_on_an_array_trains_the_weights(derivative):
+    w = am.Tensor(3.0, True)
+    derivative(lambda x: w * w * np.exp(x))(0.0).backward()
+    assert w.grad.item() == 6
+
+
+@pytest.mark.parametrize(
+    ("f", "argument"),
+    [
+        (lambda model, p: model(START).sum(), nn.Module.parameters),
+        (lambda model, p: model(START).sum(), nn.Module.state_dict),
+        (lambda model, p: model(START).sum() + (p[0] ** 2).sum(), nn.Module.parameters),
+        (lambda model, p: model.bias.sum(), lambda model: model.bias),
+    ],
+)
+def test_a_function_that_goes_around_its_argument_is_refused(f, argument):
+    model = nn.Linear(4, 1)
+    with pytest.raises(ValueError, match=r"uses a weight itself.*pass the module"):
+        am.grad(f, 1)(model, argument(model))
+
+
+def test_a_leaf_may_be_both_an_argument_and_a_constant():
+    x = am.Tensor(3.0, True)
+    assert am.grad(lambda y: x * y**2)(x).item() == 18
 
 
 def test_a_loss_on_an_input_gradient_trains_the_weights():

@@ -144,17 +144,6 @@ def test_module_may_refer_to_its_owner():
     assert "0.weight" in am.draw(model(np.ones((1, 2))).sum()).source and "..." in repr(model)
 
 
-@pytest.mark.parametrize("view", ["t[0]", "t.T[1]", "t.reshape(-1)", "t.detach()"])
-def test_write_through_a_view_is_refused(view):
-    t = am.Tensor(np.zeros((2, 2)))
-    with pytest.raises(RuntimeError, match="view was taken from"):
-        eval(view, {"t": t}, {})[0] = 5
-    t[0] += 1
-    t = t.copy().reshape(-1)  # its source is gone, so nothing is lost
-    t[3] = 2
-    assert t.tolist() == [1, 1, 0, 2]
-
-
 @pytest.mark.parametrize(
     ("function", "scores", "target", "message"),
     [

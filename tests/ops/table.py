@@ -20,8 +20,10 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import autograd_mini as am
-from autograd_mini.core.dispatch import REGISTRY
-from autograd_mini.ops import convolution, elementwise, indexing
+from autograd_mini.core.op import Op, Update
+from autograd_mini.core.operators import REGISTRY
+from autograd_mini.ops.neural import convolution
+from autograd_mini.ops.primitives import elementwise, indexing
 from autograd_mini.testing import arrays, axes, broadcastable, shapes
 from tests.ops import references
 
@@ -46,9 +48,11 @@ def row(name, cases, function, reference=None, **flags):
 
 def all_ops():
     """Every op that `import autograd_mini` defines."""
-    layers = ("autograd_mini.ops.", "autograd_mini.nn.", "autograd_mini.optim.")
+    layers = ("autograd_mini.ops.", "autograd_mini.nn.")
     tables = [vars(module) for name, module in sys.modules.items() if name.startswith(layers)]
-    return {op for table in [REGISTRY, *tables] for op in table.values() if type(op) is am.Op}
+    return {
+        op for table in [REGISTRY, *tables] for op in table.values() if type(op) in (Op, Update)
+    }
 
 
 @functools.cache
@@ -130,13 +134,16 @@ numpy_rows("less less_equal greater greater_equal equal not_equal", together(), 
 numpy_rows("logical_and logical_or logical_xor", together(), **NO_GRAPH)
 numpy_rows("logical_not isnan isinf isfinite", ANY, **NO_GRAPH)
 WHOLE = integers((2, 3), 0, 9)
-numpy_rows("bitwise_and bitwise_or bitwise_xor right_shift", given(WHOLE, WHOLE), **NO_GRAPH)
+numpy_rows(
+    "bitwise_and bitwise_or bitwise_xor left_shift right_shift", given(WHOLE, WHOLE), **NO_GRAPH
+)
 numpy_rows("invert", given(WHOLE), **NO_GRAPH)
 
 # Reductions
 numpy_rows("sum mean prod max min amax amin", REDUCED)
 numpy_rows("var std", given((2, 3), axis=[None, 0, -1, (0, 1)], ddof=[0, 1], keepdims=BOTH))
 numpy_rows("cumsum sort", along(lambda ndim: st.none() | one_axis(ndim)))
+numpy_rows("argsort", along(lambda ndim: st.none() | one_axis(ndim), stable=[True]), **NO_GRAPH)
 numpy_rows("any all", REDUCED, **NO_GRAPH)
 numpy_rows("argmax argmin", along(lambda n: st.none() | one_axis(n), keepdims=BOTH), **NO_GRAPH)
 
@@ -202,6 +209,40 @@ numpy_rows("diagonal trace", given((2, 3, 2), offset=[0, 1, -1], axis1=[0, -1], 
 numpy_rows("diag", given((2,), k=[0, 1, -1]))
 row("diag of a matrix", given((2, 3), k=[0, 1, -1]), np.diag)
 numpy_rows("tril triu", pairs([(3, 3)], [(2, 2, 3)], k=[0, 1, -1]))
+
+# Writing
+
+
+def write_row(name, cases, write, **flags):
+    def written(x, *rest, **options):
+        write(x := x.copy(), *rest, **options)
+        return x
+
+    row(name, cases, written, **flags)
+
+
+def add_to(x, value, key):
+    x[key] += value
+
+
+KEYS = [1, np.s_[1:, ::-1], np.s_[:, [1, 1]], ([2, 2], [0, 0]), np.s_[[[0, 1], [1, 1]]]]
+write_row("item assignment", given((3, 2), (2,), key=KEYS), lambda x, v, key: x.__setitem__(key, v))
+write_row("+=", given((3, 2), (2,), key=KEYS), add_to)
+write_row("assignment by indices", given((3, 2), integers((4,), -3, 2), (4, 2)), operator.setitem)
+write_row("assignment by a mask", given((3, 2), masks((3, 2)), ()), operator.setitem)
+write_row("add.at", given((3, 2), integers((4,), -3, 2), (4, 1)), np.add.at)
+write_row("fill_diagonal", pairs([(3, 3), (2,)], [(5, 2), ()], wrap=BOTH), np.fill_diagonal)
+write_row("copyto", given((2, 3), (3,), masks((2, 1))), lambda x, v, m: np.copyto(x, v, where=m))
+write_row("put", given((2, 3), integers((3,), -6, 5), (2,)), np.put)
+write_row("putmask", given((2, 3), masks((2, 3)), (4,)), np.putmask)
+write_row("place", given((2, 3), masks((2, 3)), (2,)), np.place, value_sets_shape=True)
+write_row("put_along_axis", given((2, 3), integers((2, 2), 0, 2), (2, 2), axis=[1]),
+          np.put_along_axis)  # fmt: skip
+write_row("out=", given((2, 3), (3,)), lambda x, y: np.multiply(x, y, out=x[::-1]))
+row("arrays to fill", given((2, 3)), lambda x: x * np.ones_like(x) + np.zeros_like(x)
+    + np.empty_like(x).size + np.full(3, x[0, 0], like=x))  # fmt: skip
+row("arrays from lists", given((2,)), lambda x: np.array([x, [x[1], x[0]]], like=x)
+    + np.asarray(x, like=x) + np.asanyarray(x, like=x))  # fmt: skip
 
 # Linear algebra
 PRODUCTS = [[(2, 3), (3, 2)], [(3,), (3,)], [(2, 3), (3,)], [(3,), (3, 2)], [(2, 2, 3), (3, 2)]]

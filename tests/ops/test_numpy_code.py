@@ -33,6 +33,9 @@ np.einsum("ij -> j", x, optimize=True); np.linalg.norm(x, axis=1, keepdims=True)
 np.linalg.solve(np.eye(2) * 2, x); np.linalg.solve(x @ x.T, [1, 2]); np.linalg.inv(a=x @ x.T)
 np.linalg.slogdet(x @ x.T).logabsdet; np.split(x, 3, axis=1)[1]; np.pad(x, 1); np.polyval([1, 2], x)
 np.add.outer(X[0], x); np.average(X, weights=x); np.trapezoid(X[0], x[0]); np.median(x)
+np.add.accumulate(x); np.reshape(x, 6, order='F'); x.ravel('F'); np.sum(a=x); x.sum(out=None)
+np.reshape(x, 6, order='C'); np.exp(x, out=None); np.sum(x, 0, None, None, True)
+np.max(a=x, axis=0)
 np.take(x, [True, False]); np.nanmean(x * [1, np.nan, 1]); x[:, ::-1].cumprod(1); x.round(1) + x
 """
 
@@ -61,9 +64,9 @@ def test_a_mean_of_float16_does_not_overflow():
 
 @pytest.mark.parametrize(
     "code",
-    """np.shape(x); np.ndim(x); np.size(x, 1); np.result_type(x, 1); np.zeros_like(x)
-    np.ones_like(x, dtype=int); np.empty_like(x).shape; np.iscomplexobj(x); np.isrealobj(x)
-    np.nonzero(x); np.argsort(x); np.argwhere(x); np.flatnonzero(x); np.count_nonzero(x)
+    """np.shape(x); np.ndim(x); np.size(x, 1); np.result_type(x, 1)
+    np.iscomplexobj(x); np.isrealobj(x)
+    np.nonzero(x); np.argwhere(x); np.flatnonzero(x); np.count_nonzero(x)
     np.searchsorted([1, 2], x); np.allclose(x, X); np.isclose(x, 1); np.array_equal(x, X)
     np.isin(x, X[0]); round(x[0, 0], 2)
     """.strip().replace("\n    ", "; ").split("; "),
@@ -79,10 +82,9 @@ UNSUPPORTED = {
     "np.percentile(x, 50)": "percentile",
     "np.block([[x], [X]])": "block",
     "np.heaviside(x, 0)": "heaviside",
-    "np.add.accumulate(x)": "add.accumulate",
-    "np.exp(x, out=X.copy())": "exp with out=",
+    "np.add.reduceat(x, [0, 1])": "add.reduceat",
+    "np.exp(x, out=X.copy())": "writing into an array",
     "np.sum(x, where=X > 1)": "numpy.sum .*where",
-    "np.reshape(x, 6, order='F')": "numpy.reshape .*order",
     "np.diff(x, prepend=0)": "numpy.diff .*prepend",
     "np.asarray(x)": "np.asarray",
     "np.array([x[0, 0], x[0, 1]])": "np.stack",
@@ -109,7 +111,6 @@ def test_what_is_unsupported_is_named_and_works_without_a_gradient(code, name):
         ("np.pad(x, 1, 'mean')", "pad with mode='mean'"),
         ("np.linalg.norm(x, 'nuc')", "norm with ord='nuc'"),
         ("np.einsum(x, [0, 1])", "einsum"),
-        ("np.add.at(x, 0, 1)", "add.at"),
         ("x * 1j", "complex"),
         ("x * np.ma.masked_less([1.0, 2.0, 3.0], 2)", "masked array"),
         ("np.ma.masked_less([1.0, 2.0, 3.0], 2) * x", "lose this tensor's gradient"),

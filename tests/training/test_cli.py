@@ -59,10 +59,10 @@ def test_train_writes_the_run_and_says_which_path_ran(command, data):
     assert f"Test accuracy {epochs[-1]['test_accuracy']:.2%}" in said and "; eager" in said
 
 
-def test_without_numba_train_runs_eagerly_and_says_so(monkeypatch, command, model, data):
+def test_without_llvmlite_train_runs_eagerly_and_says_so(monkeypatch, command, model, data):
     find_spec = importlib.util.find_spec
     monkeypatch.setattr(
-        importlib.util, "find_spec", lambda n: None if n == "numba" else find_spec(n)
+        importlib.util, "find_spec", lambda n: None if n == "llvmlite" else find_spec(n)
     )
     said = command("train", model, "--data", data)
     assert "[fast]" in said and "; eager" in said

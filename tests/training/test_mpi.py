@@ -78,7 +78,7 @@ def assert_close_runs(folder, expected):
 def test_ranks_give_the_weights_of_one_process(tmp_path, data, ranks, path, batch):
     # 50 images in batches of 16 leave a last one of 2, and so two of three ranks idle.
     if path == "compiled":
-        pytest.importorskip("numba")
+        pytest.importorskip("llvmlite")
     model = write_model(tmp_path / "m.py", options=CLIPPED)
     options = ["--data", data, "--batch-size", batch, *["--eager"] * (path == "eager")]
     status, out, errors = job(ranks, *COMMAND, "train", model, *options)

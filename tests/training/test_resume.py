@@ -96,7 +96,7 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(monkeypatch, stateful, dat
 
 
 def test_the_compiled_path_resumes_to_the_same_bits_and_agrees_with_eager(stateful, data):
-    pytest.importorskip("numba")
+    pytest.importorskip("llvmlite")
     options = {"batch_size": 25, "validation": None}
     interrupted(3, stateful, data, out="cut", **options)
     assert train(stateful, out="cut", resume=True).record.compiled

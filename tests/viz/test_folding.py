@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import autograd_mini as am
 from autograd_mini import nn
 from autograd_mini.viz.fold import fold, repetitions
-from autograd_mini.viz.trace import trace
+from autograd_mini.viz.reading import read_graph
 from tests.viz.pictures import cards, classifier_loss, differentiated, perceptron_loss, texts
 
 
@@ -106,7 +106,7 @@ def tangle(seed, steps):
 @given(st.integers(0, 999), st.integers(1, 40), st.sampled_from([None, 0, 1]), st.integers(8, 40))
 def test_any_graph_folds_to_size_in_order_and_accounts_for_every_node(seed, steps, depth, room):
     output = tangle(seed, steps)
-    whole = trace(output)
+    whole = read_graph(output)
     folded = fold(whole, depth, room)
     assert len(folded) <= room
     assert sum(vertex.count for vertex in folded) == len(whole)

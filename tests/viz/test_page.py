@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import autograd_mini as am
-from autograd_mini.core.dispatch import REGISTRY
+from autograd_mini.core.operators import REGISTRY
 from autograd_mini.viz.rules import rule_source, rules_of
 from tests.viz.pictures import AWKWARD_NAMES, differentiated, perceptron_loss, product
 

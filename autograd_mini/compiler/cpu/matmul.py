@@ -1,0 +1,161 @@
+"""The register-tiled kernel of a matrix product.
+
+It finds elements through tables of offsets, so it reads any view where it lies. That makes a
+convolution an implicit matmul, with no copy of its windows.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from autograd_mini.compiler.cpu.target import target
+from autograd_mini.compiler.cpu.task import Task
+from autograd_mini.compiler.passes.ir import Product
+from autograd_mini.compiler.passes.strides import Buffer, cuts
+from autograd_mini.core.arrays import Array
+
+DEPTH = 448  # rows of the right operand that are packed at a time
+
+
+def tile_rows(rows: int, vectors: int) -> int:
+    """As many rows as the registers hold, spread evenly if there are few tiles."""
+    most = min((target().registers - vectors - 1) // vectors, 8)
+    return most if rows > 4 * most else math.ceil(rows / math.ceil(rows / most))
+
+
+class ProductWriter:
+    """For one plan, whose products share their tables and each thread's room for packing."""
+
+    def __init__(self) -> None:
+        self.panels: dict[tuple[int, str], Buffer] = {}
+        self.tables: dict[bytes, Buffer] = {}
+
+    def table(self, numbers: Array) -> tuple[Buffer, int]:
+        new = Buffer(numbers.size, numbers.dtype, "kept", numbers)
+        return self.tables.setdefault(numbers.tobytes(), new), 0
+
+    def tasks(self, product: Product, part: int) -> list[Task]:
+        """One for each strip of columns."""
+        out, left, right, dtype = product.out, product.left, product.right, product.out.buffer.dtype
+        lanes, widest = target().vector_bytes // dtype.itemsize, target().registers // 8
+        room = Buffer(DEPTH * widest * lanes, dtype, "kept")
+        panel = self.panels.setdefault((part, dtype.name), room)
+        (m, k), all_vectors = (
+            map(len, (left.rows, left.columns)),
+            math.ceil(len(out.columns) / lanes),
+        )
+        batches = np.stack([each.batch - each.batch[0] for each in (out, left, right)], 1)
+        tables = [self.table(t) for t in (batches, left.rows, left.columns, right.rows)]
+        stride = int(out.rows[1] - out.rows[0]) if m > 1 else 0
+        depth, tasks = math.ceil(k / math.ceil(k / DEPTH)), []
+        for cut in cuts(all_vectors, math.ceil(all_vectors / widest)):
+            start, vectors = cut.start * lanes, cut.stop - cut.start
+            columns = right.columns[start : cut.stop * lanes]
+            pointers = [
+                (out.buffer, int(out.batch[0] + out.rows[0] + out.columns[start])),
+                (left.buffer, int(left.batch[0])),
+                (right.buffer, int(right.batch[0] + columns[0])),
+                (panel, 0),
+                *tables,
+                self.table(columns - columns[0]),
+            ]
+            sizes = [len(batches), m, k, len(columns), stride, depth, product.adds]
+            source = tile_source(dtype.name, tile_rows(m, vectors), vectors, lanes)
+            if is_run(columns):
+                pack = copying_source(dtype.name, vectors, lanes)
+            else:
+                pack = (TRANSPOSING if is_run(right.rows) else GATHERING).format(dtype, lanes)
+            label = f"product of {m} x {k} and {k} x {len(columns)}"
+            tasks.append(Task(source, pointers, sizes, label, (pack,)))
+        return tasks
+
+
+def is_run(offsets: Array) -> bool:
+    return bool((offsets[1:] - offsets[:-1] == 1).all())
+
+
+def block(indent: int, lines: Iterable[str]) -> str:
+    return ("\n" + "    " * indent).join(lines)
+
+
+# Each of these packs `count` rows of `n` columns into a panel whose rows are `width` apart.
+PACKING = """def kernel(to, source, row_table, column_table, count, n, width):
+    panel, right = pointer(to, {0}), pointer(source, {0})
+    rows, columns, full = pointer(row_table), pointer(column_table), lanes({1})"""
+TRANSPOSING = (
+    PACKING
+    + """
+    for v in range(0, n, {1}):
+        starts = load(columns + v, lanes({1}, n - v))
+        for j in range(0, count, {1}):
+            live = lanes({1}, count - j)
+            store_transposed(panel + j * width + v, width, right + rows[j], starts, live)"""
+)
+GATHERING = (
+    PACKING
+    + """
+    for v in range(0, n, {1}):
+        live = lanes({1}, n - v)
+        offsets = load(columns + v, live)
+        for j in range(count):
+            store(panel + j * width + v, load_each(right + rows[j], offsets, live), full)"""
+)
+
+
+@functools.cache
+def copying_source(dtype: str, vectors: int, lanes: int) -> str:
+    width, live = vectors * lanes, ["full"] * (vectors - 1) + ["edge"]
+    copies = (
+        f"store(panel + j * {width} + {v * lanes}, load(row + {v * lanes}, {live[v]}), full)"
+        for v in range(vectors)
+    )
+    return f"""{PACKING.format(dtype, lanes)}
+    edge = lanes({lanes}, n - {width - lanes})
+    for j in range(count):
+        row = right + rows[j]
+        {block(2, copies)}"""
+
+
+@functools.cache
+def tile_source(dtype: str, rows: int, vectors: int, lanes: int) -> str:
+    """A tile of `rows` by `vectors` sums stays in registers while the inner axis goes by."""
+    width, live = vectors * lanes, ["full"] * (vectors - 1) + ["edge"]
+    tile = [(r, v, f"out{r} + {v * lanes}") for r in range(rows) for v in range(vectors)]
+    starts = (f"row{r} = min(i + {r}, m - 1)" for r in range(rows))
+    bases = (f"left{r} = left + left_rows[row{r}]" for r in range(rows))
+    outputs = (f"out{r} = out + row{r} * stride" for r in range(rows))
+    steps = [f"b{v} = load(panel + j * {width} + {v * lanes}, full)" for v in range(vectors)]
+    for r in range(rows):
+        steps.append(f"a{r} = left{r}[column]")
+        steps += [f"sum{r}_{v} = fma(a{r}, b{v}, sum{r}_{v})" for v in range(vectors)]
+    earlier = (f"sum{r}_{v} += load({place}, {live[v]})" for r, v, place in tile)
+    stores = (f"store({place}, sum{r}_{v}, {live[v]})" for r, v, place in tile)
+    return f"""def kernel(table):
+    task = pointer(table)
+    panel, batches = pointer(task[3], {dtype}), pointer(task[4])
+    left_rows, left_columns, right_rows = pointer(task[5]), pointer(task[6]), pointer(task[7])
+    m, k, n, stride, depth, adds = task[10], task[11], task[12], task[13], task[14], task[15]
+    full, edge = lanes({lanes}), lanes({lanes}, n - {width - lanes})
+    for batch in range(0, 3 * task[9], 3):
+        out = pointer(task[0], {dtype}) + batches[batch]
+        left = pointer(task[1], {dtype}) + batches[batch + 1]
+        right = pointer(task[2], {dtype}) + batches[batch + 2]
+        for top in range(0, k, depth):
+            count = min(depth, k - top)
+            call(task[16], panel, right, right_rows + top, task[8], count, n, {width})
+            for i in range(0, m, {rows}):
+                # A tile that hangs over the last row computes that row more than once.
+                {block(4, starts)}
+                {block(4, bases)}
+                {" = ".join(f"sum{r}_{v}" for r, v, _ in tile)} = neutral_add({dtype}, full)
+                for j in range(count):
+                    column = left_columns[top + j]
+                    {block(5, steps)}
+                {block(4, outputs)}
+                if top | adds:  # last, so that a long product is a sum of short ones
+                    {block(5, earlier)}
+                {block(4, stores)}"""

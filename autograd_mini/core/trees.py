@@ -1,0 +1,34 @@
+"""Nested tuples, lists and dicts, which functions take and return in place of one array."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+Tree: TypeAlias = Any  # a leaf, or a tuple, list or dict of trees
+
+
+def is_nested(item: object) -> bool:
+    named_tuple = isinstance(item, tuple) and hasattr(type(item), "_fields")
+    return named_tuple or type(item) in (tuple, list, dict)
+
+
+def map_tree(function: Callable[[Any], Any], tree: Tree) -> Tree:
+    """Apply `function` to each leaf, and keep the nesting."""
+    if type(tree) is dict:
+        return {key: map_tree(function, value) for key, value in tree.items()}
+    if type(tree) in (list, tuple):
+        return type(tree)([map_tree(function, value) for value in tree])
+    if is_nested(tree):
+        return type(tree)(*[map_tree(function, value) for value in tree])
+    return function(tree)
+
+
+def leaves(tree: Tree) -> list[Any]:
+    """The leaves, in the order of `map_tree`."""
+    found: list[Any] = []
+    map_tree(found.append, tree)
+    return found
+
+
+def with_leaves(tree: Tree, new: list[Any]) -> Tree:
+    remaining = iter(new)
+    return map_tree(lambda _: next(remaining), tree)

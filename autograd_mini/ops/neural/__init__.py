@@ -1,0 +1,1 @@
+"""Activations, losses, convolution and random numbers."""

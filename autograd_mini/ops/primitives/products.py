@@ -1,0 +1,82 @@
+"""Products of matrices, and of tensors along any axes."""
+
+import math
+
+import numpy as np
+
+from autograd_mini.core.arrays import Value
+from autograd_mini.core.op import Op
+from autograd_mini.core.operators import REGISTRY
+from autograd_mini.ops.primitives.reductions import Axes
+from autograd_mini.ops.primitives.shapes import inverse
+
+
+def flipped(matrices: Value) -> Value:
+    return matrices.swapaxes(-1, -2)
+
+
+def as_matrices(grad: Value, a: Value, b: Value) -> tuple[Value, Value, Value]:
+    """Matmul reads a vector as a row on the left, and as a column on the right."""
+    if b.ndim == 1:
+        grad, b = grad[..., None], b[:, None]
+    if a.ndim == 1:
+        grad, a = grad[..., None, :], a[None]
+    return grad, a, b
+
+
+def matmul_left_rule(grad: Value, out: Value, a: Value, b: Value) -> Value:
+    grad, _, b = as_matrices(grad, a, b)
+    return grad @ flipped(b)
+
+
+def matmul_right_rule(grad: Value, out: Value, a: Value, b: Value) -> Value:
+    grad, a, matrix = as_matrices(grad, a, b)
+    if matrix.ndim == 2 and a.ndim > 2:  # one product, not one for each item of the batch
+        result = contract(a, grad, axes=(tuple(range(a.ndim - 1)),) * 2)
+    else:
+        result = flipped(a) @ grad
+    return result[..., 0] if b.ndim == 1 else result
+
+
+matmul = Op("matmul", np.matmul, matmul_left_rule, matmul_right_rule, kind="matmul")
+REGISTRY[np.matmul] = matmul
+
+
+def free_axes(x: Value, summed: Axes) -> Axes:
+    return tuple(axis for axis in range(x.ndim) if axis not in summed)
+
+
+def _contract(a: Value, b: Value, axes: tuple[Axes, Axes]) -> Value:
+    if [a.shape[axis] for axis in axes[0]] != [b.shape[axis] for axis in axes[1]]:
+        raise ValueError(f"axes {axes[0]} and {axes[1]} differ in size")
+
+    def matrix(x: Value, rows: Axes, columns: Axes) -> Value:
+        if rows and columns and columns[0] < rows[0]:  # a copy is faster in the order of memory
+            return matrix(x, columns, rows).T
+        sizes = [math.prod(x.shape[axis] for axis in group) for group in (rows, columns)]
+        return x.transpose(rows + columns).reshape(sizes)
+
+    left, right = free_axes(a, axes[0]), free_axes(b, axes[1])
+    shape = [a.shape[axis] for axis in left] + [b.shape[axis] for axis in right]
+    return (matrix(a, left, axes[0]) @ matrix(b, axes[1], right)).reshape(shape)
+
+
+def contract_left_rule(
+    grad: Value, out: Value, a: Value, b: Value, axes: tuple[Axes, Axes]
+) -> Value:
+    left, right = free_axes(a, axes[0]), free_axes(b, axes[1])
+    result = contract(grad, b, axes=(tuple(range(len(left), grad.ndim)), right))
+    summed = tuple(mine for _, mine in sorted(zip(axes[1], axes[0], strict=True)))
+    return result.transpose(inverse(left + summed))
+
+
+def contract_right_rule(
+    grad: Value, out: Value, a: Value, b: Value, axes: tuple[Axes, Axes]
+) -> Value:
+    left, right = free_axes(a, axes[0]), free_axes(b, axes[1])
+    result = contract(a, grad, axes=(left, tuple(range(len(left)))))
+    summed = tuple(mine for _, mine in sorted(zip(*axes, strict=True)))
+    return result.transpose(inverse(summed + right))
+
+
+contract: Op = Op("tensordot", _contract, contract_left_rule, contract_right_rule, kind="matmul")

@@ -1,0 +1,1 @@
+"""Functions from functions: arrays in give arrays out, and tensors in give tensors out."""
