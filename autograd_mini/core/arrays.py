@@ -27,5 +27,5 @@ def read_only(value: Value) -> Value:
     """A view that cannot be written to, for code that might try."""
     if type(value) is np.ndarray:
         value = value.view()
-        value.flags.writeable = False
+        value.setflags(write=False)
     return value

@@ -13,6 +13,7 @@ from contextvars import ContextVar, Token
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar, cast
 
 from autograd_mini.core.arrays import Value
+from autograd_mini.core.sites import Site
 
 if TYPE_CHECKING:
     from autograd_mini.core.graph import Node, Source
@@ -29,12 +30,14 @@ class Scope(NamedTuple):
 
     module: Any
     parent: Scope | None
+    site: Site | None = None  # for a layer of ours, the line that declared it
 
 
 class Observer:
     """Hears what the engine does. Observers form a stack, and each of them hears everything."""
 
     traces = False  # whether backward must compute on tensors too, where each op is heard
+    inspects = True  # whether it looks at values, which no write may then change in place
 
     def computing(self, op: Op, inputs: tuple[Any, ...], forward: Any, *values: Value) -> Value:
         """Wrap the call of an op's forward."""

@@ -99,7 +99,8 @@ class Op:
             for item in inputs:
                 sources.append(item if type(item) in NUMBERS else item._node or source_of(item))
             node.name = node.note = node.retained = None
-            node.serial, node.scope, node.site = next_serial(), current_scope.get(), user_site()
+            node.serial, node.scope = next_serial(), (scope := current_scope.get())
+            node.site = (scope and scope.site) or user_site()
             out._requires_grad = True
             if pinned:
                 unpin(node, inputs)

@@ -74,6 +74,10 @@ class Operators:
     def mT(self) -> Tensor:
         return self.swapaxes(-1, -2)
 
+    @property
+    def real(self) -> Tensor:
+        return REGISTRY[np.real](self)  # type: ignore[no-any-return]
+
     def __len__(self) -> int:
         return len(self._array)
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 from numpy.typing import ArrayLike, DTypeLike
 
 from autograd_mini.core.hooks import Scope, current_scope
+from autograd_mini.core.sites import Site, is_library, user_site
 from autograd_mini.core.tensor import Tensor
 from autograd_mini.nn.state import load_tensors, snapshot
 
@@ -46,14 +47,29 @@ def members(name: str, item: Any) -> Iterator[tuple[str, Any]]:
 class Module:
     """A part of a network. Set parameters and modules as attributes, and define `forward`."""
 
+    __slots__ = ("__dict__", "__weakref__", "_site")
+
     training = True
     _buffers: tuple[str, ...] = ()
+    _site: Site | None  # that of its ops, if its forward is ours
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        module = super().__new__(cls)
+        code = getattr(cls.forward, "__code__", None)
+        is_ours = code and is_library(code.co_filename) and not hasattr(cls.forward, "__wrapped__")
+        object.__setattr__(module, "_site", user_site() if is_ours else None)
+        return module
+
+    def __getstate__(self) -> Any:
+        state: Any = super().__getstate__()
+        slots = {name: value for name, value in state[1].items() if name != "_site"}
+        return (state[0], slots) if slots else state[0]
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} needs a forward method")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        token = current_scope.set(Scope(self, current_scope.get()))
+        token = current_scope.set(tuple.__new__(Scope, (self, current_scope.get(), self._site)))
         try:
             return self.forward(*args, **kwargs)
         finally:

@@ -1,5 +1,11 @@
 """The ops. Importing them makes NumPy's functions work on tensors."""
 
+import numpy as np
+
 from autograd_mini.ops import numpy_api
 
 __all__ = ["numpy_api"]
+
+# glibc gives the memory of large arrays back to the system, and the next step faults it in again.
+# Freeing one block, whose pages are never touched, raises its threshold for that to nearly the most.
+np.empty(31 * 2**20, np.uint8)

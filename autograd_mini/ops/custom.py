@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from autograd_mini.core.arrays import Value, read_only
-from autograd_mini.core.hooks import grad_enabled
+from autograd_mini.core.hooks import grad_enabled, observers
 from autograd_mini.core.op import Kind, Op, Rule
 from autograd_mini.core.tensor import Tensor, refuse_to_leave_graph
 
@@ -87,7 +87,10 @@ def guarded_rule(name: str, rule: Rule) -> Rule:
     def call(*values: Value, **params: Any) -> Value:
         if isinstance(values[0], Tensor) and not grad_enabled.get():
             return as_op(*values, **params)
-        return rule(*map(shielded, values), **params)
+        compute = functools.partial(rule, **params)
+        for observer in () if grad_enabled.get() else observers.get():
+            compute = functools.partial(observer.computing, as_op, values, compute)
+        return compute(*map(shielded, values))
 
     call.__wrapped__, call.as_op = rule, as_op  # type: ignore[attr-defined]
     return call

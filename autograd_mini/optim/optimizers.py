@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike
 
 from autograd_mini.core.arrays import Value
 from autograd_mini.core.hooks import no_grad
-from autograd_mini.core.op import Op
 from autograd_mini.core.tensor import Tensor, as_tensor, node_of
+from autograd_mini.core.updating import put_back, take_out, to_read
 from autograd_mini.nn.state import load_tensors, snapshot
-from autograd_mini.tracing.bare import put_back, take_out, to_read
 
 
 def distinct(parameters: Tensor | Iterable[Tensor]) -> tuple[Tensor, ...]:
@@ -29,14 +28,13 @@ def require(name: str, value: float, below: float = math.inf) -> float:
     return float(value)
 
 
-def _flush(average: Value, step: Value) -> Value:
-    if isinstance(step, float) and step % 16:  # three passes over an array; free in a fused loop
+def flush_subnormals(average: Value, step: Value) -> Value:
+    """A dead unit's averages decay into numbers so small that arithmetic on them is slow."""
+    if (
+        isinstance(step, float) and float(step) % 16
+    ):  # three passes over an array; free in a fused loop
         return average
     return np.where(abs(average) < np.finfo(average.dtype).tiny, 0, average)
-
-
-# A dead unit's averages decay into numbers so small that arithmetic on them is slow.
-flush_subnormals = Op("flush_subnormals", _flush, None, None)
 
 
 class Optimizer:
@@ -82,7 +80,7 @@ class Optimizer:
             for weight, (count, *state) in zip(self.parameters, self._state, strict=True):
                 if not weight.requires_grad or (gradient := weight.grad) is None:
                     continue
-                step = to_read(count) + 1
+                step = take_out(count)[()] + 1
                 value, *averages = self.update(
                     take_out(weight), to_read(gradient), lr, step, *map(take_out, state)
                 )

@@ -12,7 +12,7 @@ from autograd_mini.core.arrays import Shape
 from autograd_mini.core.op import Op
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Var:
     number: int
     shape: Shape

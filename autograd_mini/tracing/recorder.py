@@ -9,7 +9,7 @@ from typing import Any
 
 from autograd_mini.core.arrays import Value
 from autograd_mini.core.graph import Node
-from autograd_mini.core.hooks import Change, Observer, observers, setting
+from autograd_mini.core.hooks import Change, Observer, observers
 from autograd_mini.core.op import Op
 from autograd_mini.core.tensor import Tensor, array_of, node_of
 from autograd_mini.core.views import StaleView
@@ -19,7 +19,7 @@ from autograd_mini.tracing.program import Instruction, Var
 class Recorder(Observer):
     """Follows which Var each tensor holds. A subclass says what to do with a tensor of no Var."""
 
-    traces = True
+    traces, inspects = True, False
 
     def __init__(self) -> None:
         self.instructions: list[Instruction] = []
@@ -58,8 +58,11 @@ class Recorder(Observer):
         return tensor.detach()
 
     def computing(self, op: Op, inputs: tuple[Any, ...], forward: Any, *values: Value) -> Value:
-        with setting(observers, ()):  # what a forward does with tensors is its own affair
+        token = observers.set(())  # what a forward does with tensors is its own affair
+        try:
             return forward(*values)
+        finally:
+            observers.reset(token)
 
     def recalled(self, node: Node, out: Tensor, inputs: list[Value]) -> None:
         for tensor, var in zip((out, *inputs), self._calls.get(node, ()), strict=False):

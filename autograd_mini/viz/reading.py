@@ -159,7 +159,9 @@ def read_graph(tensor: Tensor) -> Graph:
 
     def add_leaf(leaf: Leaf, seen: Array | None) -> Edge:
         if (weight := leaf.weight) is None:
-            vertex = measured("input", leaf.name or "", leaf.note if seen is None else seen, None)
+            vertex = measured(
+                "input", leaf.name or "", leaf.note[0] if seen is None else seen, None
+            )
         else:
             trained = isinstance(weight, Parameter) if has_parameters else weight.requires_grad
             grad = grad_of(weight) if differentiated and weight.requires_grad else None

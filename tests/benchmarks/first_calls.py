@@ -30,7 +30,9 @@ def seconds(workload, contender, scale, repeats, **variables):
     for _ in range(repeats):
         with tempfile.TemporaryDirectory() as cache:
             environment = os.environ | variables | {"AUTOGRAD_MINI_CACHE": cache}
-            times.append(subprocess.check_output(command, cwd=Path(__file__).parent, env=environment))
+            times.append(
+                subprocess.check_output(command, cwd=Path(__file__).parent, env=environment)
+            )
     return min(map(float, times))
 
 

@@ -73,8 +73,8 @@ def test_a_deep_graph_is_built_walked_and_freed(depth, run_backward):
 def test_backward_frees_the_activations_and_the_batch():
     gc.disable()
     try:
-        model = nn.Sequential(nn.Linear(40, 40), nn.ReLU())
-        batch = am.Tensor(np.ones((40, 40), np.float32))
+        model = nn.Sequential(nn.Linear(200, 200), nn.ReLU())
+        batch = am.Tensor(np.ones((200, 200), np.float32))
         hidden = model(batch)
         loss = hidden.T.sum()
         watched = [weakref.ref(item) for item in (hidden._array, batch._array)]
@@ -84,6 +84,18 @@ def test_backward_frees_the_activations_and_the_batch():
         assert all(watch() is None for watch in watched)
     finally:
         gc.enable()
+
+
+def test_losses_that_are_kept_do_not_keep_their_activations():
+    model, losses, watched = nn.Sequential(nn.Linear(40, 40), nn.ReLU()), [], []
+    for _ in range(200):
+        batch = am.Tensor(np.ones((40, 40), np.float32))
+        hidden = model(batch)
+        losses.append(hidden.T.sum())
+        losses[-1].backward()
+        watched += [weakref.ref(item) for item in (hidden._array, batch._array)]
+    assert all(watch() is None for watch in watched[:-50])
+    assert am.draw(losses[0]).source.count("|value|") == am.draw(losses[-1]).source.count("|value|")
 
 
 def test_broadcasting_of_size_one_and_0d():

@@ -36,6 +36,14 @@ class Row(NamedTuple):
     differentiable: bool = True  # False where the result has no graph
     value_sets_shape: bool = False  # it reads a tensor's numbers in Python
 
+    @property
+    def scales(self):
+        """Whether it takes large arrays, and compiles for them."""
+        return not self.value_sets_shape and self.name not in OF_FIXED_SHAPE
+
+
+OF_FIXED_SHAPE = {"arrays from lists", "broadcast_to", "fold"}
+
 
 ROWS: dict[str, Row] = {}
 
@@ -114,7 +122,7 @@ DEFINITE = MATRICES.map(lambda a: a @ a.swapaxes(-1, -2) + np.eye(a.shape[-1]))
 
 # Element by element
 numpy_rows("negative positive square absolute fabs exp exp2 expm1 sin cos arctan sinh cosh", ANY)
-numpy_rows("tanh arcsinh sign floor ceil trunc rint deg2rad radians rad2deg degrees copy", ANY)
+numpy_rows("tanh arcsinh sign floor ceil trunc rint deg2rad radians rad2deg degrees copy real", ANY)
 numpy_rows("sqrt cbrt reciprocal log log2 log10 log1p", given(POSITIVE))
 numpy_rows("tan arcsin arccos arctanh", given(arrays(low=-0.9, high=0.9)))
 numpy_rows("arccosh", given(arrays(low=1.1, high=4)))

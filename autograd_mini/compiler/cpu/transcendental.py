@@ -68,7 +68,7 @@ def exp_parts(x: Lanes, doublings: Lanes | int = 0) -> tuple[Lanes, Lanes, Lanes
 @word
 def expm1(x: Lanes) -> Lanes:
     result, n, small = exp_parts(x)
-    return (n == 0).select(small, result - 1)
+    return (n == 0).select(small, result - 1).llvm("copysign", x)
 
 
 @word
@@ -97,7 +97,7 @@ def log(x: Lanes) -> Lanes:
 def log1p(x: Lanes) -> Lanes:
     rounded = x + 1
     lost = (x - (rounded - 1)) / rounded
-    return log(rounded) + (lost == lost).select(lost, 0)
+    return (log(rounded) + (lost == lost).select(lost, 0)).llvm("copysign", x)
 
 
 @word

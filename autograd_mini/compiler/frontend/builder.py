@@ -15,6 +15,7 @@ import importlib.util
 import inspect
 import sys
 import types
+import weakref
 from collections.abc import Iterable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -25,7 +26,7 @@ from autograd_mini.compiler.frontend import harmless, lookups, provenance
 from autograd_mini.compiler.frontend.bytecode import Chain, Names, names_in
 from autograd_mini.compiler.frontend.guards import Guards, is_array
 from autograd_mini.compiler.frontend.lookups import MISSING, contents, item_of
-from autograd_mini.compiler.frontend.profiler import SPIED, Log
+from autograd_mini.compiler.frontend.profiler import IMPORTING, SPIED, Log
 from autograd_mini.compiler.frontend.provenance import descends_from_ours, is_fixed, is_in_c
 from autograd_mini.compiler.frontend.swapping import Location
 from autograd_mini.core.hooks import Setting
@@ -63,6 +64,7 @@ class GuardBuilder:
         self.guards, self.log, self.name = guards, log, guards.name
         self.reason: str | None = None  # why the call cannot be accounted for
         self.names, self._our_names = Names(), Names()  # ours count for our own classes only
+        self.asks_type: Label | None = None
         self.codes: set[CodeType] = set()
         self.cached: set[CodeType | None] = set()
         self.tensors: dict[int, Tensor] = {}
@@ -119,6 +121,8 @@ class GuardBuilder:
             self._follow(label, item.__self__)
         elif kind in harmless.WRAPPERS:
             self._follow(label, *gc.get_referents(item))
+        elif kind is weakref.ref:
+            self._pin(f"{self.name(item)}()", item(), label)
         elif kind is CACHED:
             self._pin_cache(item, label)
         elif issubclass(kind, type):
@@ -156,6 +160,8 @@ class GuardBuilder:
             self._owners.append((function, label, set()))
         if code not in self.log.lines:
             return
+        if code is IMPORTING:
+            self._refuse(label, "finds a module by a name that is not in the code")
         for part in () if is_standard else ("__code__", "__defaults__", "__kwdefaults__"):
             self.guards.pin(f"{name}.{part}", getattr(function, part), label)
         self._follow(label, function.__defaults__, function.__kwdefaults__)
@@ -168,7 +174,9 @@ class GuardBuilder:
         known = self._our_names if is_ours else self.names
         known.attributes = names.attributes | self.log.looked_up.get(code, {}) | known.attributes
         known.methods = names.methods | known.methods
-        known.asks_type = known.asks_type or names.asks_type
+        known.compares_identity |= names.compares_identity
+        if names.asks_type and not is_ours:
+            self.asks_type = self.asks_type or label.then("type", names.asks_type)
         for chain, site in names.globals.items():
             key, here = chain[0], label.then(".".join(chain), site)
             table, word = self.name(variables), self.name(key)

@@ -27,6 +27,7 @@ class Names:
     attributes: dict[str, Site] = field(default_factory=dict)
     methods: dict[str, Site] = field(default_factory=dict)  # attributes that are only called
     asks_type: Site | None = None  # in a way that a tracer cannot answer as an array would
+    compares_identity: bool = False  # of anything but constants
 
 
 @functools.lru_cache(maxsize=4096)
@@ -47,6 +48,9 @@ def names_in(code: CodeType, lines: frozenset[int] | None) -> Names:
             (names.globals if step.opname in GLOBAL else names.cells).setdefault(chain, site)
             if (chain == ("type",) and steps[end].argval != "self") or "ndarray" in chain[:-1]:
                 names.asks_type = site
+            names.compares_identity |= chain == ("id",)
+        elif step.opname == "IS_OP":
+            names.compares_identity |= steps[index - 1].opcode not in dis.hasconst
         elif step.opname == "IMPORT_NAME":
             names.imports[step.argval, steps[index - 2].argval] = site
         elif step.opname == "LOAD_METHOD" or (step.opname in ATTRIBUTE and "NULL" in step.argrepr):

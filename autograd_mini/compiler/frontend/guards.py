@@ -104,6 +104,13 @@ class Guards:
         condition = f"equal({self.name(array)}, {self.name(snapshot)})"
         self.require(condition, f"the numbers in {label}", 500 + array.nbytes / 4)
 
+    def pin_apart(self, paths: list[str], others: Iterable[int]) -> None:
+        """Require the paths to give different objects, and none with one of the other ids."""
+        if paths:
+            ids = ", ".join(f"id({path})" for path in paths)
+            condition = f"len({{{ids}}} - {self.name(frozenset(others))}) == {len(paths)}"
+            self.require(condition, "which arguments are the same")
+
     def test(self, conditions: Iterable[str] | None = None) -> Test:
         source = " and ".join(self.conditions if conditions is None else conditions)
         check = eval(f"lambda args, kwargs: {source}", self.namespace)

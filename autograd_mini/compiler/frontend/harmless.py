@@ -8,6 +8,7 @@ import decimal
 import functools
 import re
 import types
+import weakref
 from pathlib import PurePath
 from typing import Any
 
@@ -63,7 +64,11 @@ NUMPY_PURE |= {
 }
 # The modes are guarded anyway, and the scope only labels nodes.
 KNOWN = NUMPY_PURE | {id(hooks.grad_enabled), id(hooks.observers), id(hooks.current_scope)}
-KNOWN |= {id(tensor.node_of), id(tensor.array_of)}  # with which we look at graphs and strides
+KNOWN |= {
+    id(weakref.ref),
+    id(tensor.node_of),
+    id(tensor.array_of),
+}  # with which we look at graphs and strides
 NUMPY_WRITERS = (np.save, np.savez, np.savez_compressed, np.savetxt)
 
 
@@ -83,4 +88,4 @@ def is_harmless(item: Any) -> bool:
         return item.__self__.__name__ in PURE_MODULES and item.__name__ not in IMPURE
     if kind in (types.MethodDescriptorType, types.WrapperDescriptorType):
         return item.__objclass__ is not np.ndarray and is_harmless(item.__objclass__)
-    return kind.__module__ == "typing"
+    return kind.__module__ == "typing" or kind.__name__ == "_lru_list_elem"  # see _pin_cache

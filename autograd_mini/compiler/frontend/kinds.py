@@ -59,9 +59,8 @@ class Kind:
                 self._account_for(op, log)
         self.tensors = {k: t for walk in self.walks.values() for k, t in walk.tensors.items()}
         self._pin_tensors(self.guards, self.tensors)
-        self.asks_type = next(
-            (w.names.asks_type for w in self.walks.values() if w.names.asks_type), None
-        )
+        self.asks_type = next((w.asks_type for w in self.walks.values() if w.asks_type), None)
+        self.compares_identity = any(w.names.compares_identity for w in self.walks.values())
         self.reason = main.reason or self._unaccounted(profiler)
         self.applies = self.guards.test()
         return result
@@ -71,12 +70,7 @@ class Kind:
         label = self.walks[None].ops.get(op, Label(op.name))
         guards = self.guards.copy()
         walk = GuardBuilder(guards, log, [(op.definition[1], label)])
-        if (
-            walk.reason
-            or walk.names.asks_type
-            or op.kind == "opaque"
-            or strangers(log, walk, set())
-        ):
+        if walk.reason or walk.asks_type or op.kind == "opaque" or strangers(log, walk, set()):
             self.sealed[op] = walk.tensors
         else:
             self.guards, self.walks[op] = guards, walk
@@ -87,7 +81,7 @@ class Kind:
         if not errors_are_quiet():
             return "kernels cannot report the floating-point errors that np.seterr asks for"
         if self.asks_type and self._has_arrays:
-            return f"it asks for a type at {describe_site(self.asks_type)}; use isinstance"
+            return f"{self.asks_type} may ask for the type of an array; use isinstance, or .copy()"
         for code in strangers(profiler.logs[None], self.walks[None], self._tables):
             site = describe_site((code, 0))
             return f"{code.co_name} ({site}) runs in a way that cannot be checked; call it by name"
@@ -110,19 +104,19 @@ class Kind:
         """Make the second call. Without a program, and without a `reason`, it did something new."""
         guards, profiler = self.guards.copy(), Profiler()
         recorder = CallRecorder(self.tensors, set(self.sealed), not self.asks_type)
-        tracers, locations = self._tracers(recorder, guards, Signature(args, kwargs).data)
+        given, captured, locations = self._tracers(recorder, guards, Signature(args, kwargs).data)
         arguments = [args, kwargs]
-        swapped(lambda item: tracers.get(id(item), item), arguments)
+        swapped(lambda item: given.get(id(item), item), arguments)
         held, before = leaves(arguments), map_tree(id, arguments)
         try:
-            with tracers_at(locations, tracers), profiler.watching(), observing(recorder):
+            with tracers_at(locations, captured), profiler.watching(), observing(recorder):
                 result = self.function(*arguments[0], **arguments[1])
                 recorder.finish(result)
         finally:
             recorder.stop()
             containers_changed = map_tree(id, arguments) != before
             swapped(real_of, arguments)
-            for references in (held, tracers, arguments):  # which would keep tracers alive
+            for references in (held, given, captured, arguments):  # which would keep tracers alive
                 references.clear()
         result = swapped(real_of, result)
         if recorder.tracers:
@@ -138,36 +132,40 @@ class Kind:
             )
         if self.reason or not self._is_as_watched(profiler):
             return result, None
-        pin_roles(guards, recorder, self.tensors)
+        pin_roles(guards, recorder, self.tensors, self.compares_identity)
         return result, (recorder.program, guards)
 
     def _label_of(self, array: Any) -> Any:
         return next(w.arrays[id(array)][1] for w in self.walks.values() if id(array) in w.arrays)
 
     def _tracers(self, recorder: CallRecorder, guards: Guards, data: dict[str, Any]) -> Any:
-        """A tracer for each array, by its id, and the locations that hold the captured ones."""
-        tracers, locations, routes = {}, [], {}  # type: ignore[var-annotated]
+        """By their arrays' ids, the tracers of arguments and of captured arrays, with locations."""
+        given, captured, locations = dict[int, Any](), dict[int, Any](), list[Any]()
+        routes: dict[int, Any] = {}
         for walk in self.walks.values():
             for key, (array, label, at) in walk.arrays.items():
                 routes.setdefault(key, (array, label, []))[2].extend(at)
-        for path, item in data.items():
-            if isinstance(item, Tensor):
-                recorder.take_tensor(path, item)
-            elif id(item) not in tracers:
-                tracers[id(item)] = recorder.take_array(path, item)
-                if id(item) in routes:
-                    guards.require(f"{path} is {guards.name(item)}", "an argument")
         for key, (array, label, at) in routes.items():
             if None in at or self.asks_type:
                 guards.pin_contents(array, array.copy("K"), label)
                 continue
-            if key not in tracers:
-                tracers[key] = recorder.take_array(None, array)
-            name = guards.name(array)
+            captured[key], name = recorder.take_array(None, array), guards.name(array)
             form = f"{name}.shape == {array.shape} and {name}.dtype == {guards.name(array.dtype)}"
             guards.require(form, label)
             locations += at
-        return tracers, locations
+        apart = []
+        for path, item in data.items():
+            if isinstance(item, Tensor):
+                recorder.take_tensor(path, item)
+            elif id(item) in routes and self.compares_identity:
+                given[id(item)] = captured.get(id(item), item)
+                guards.require(f"{path} is {guards.name(item)}", "an argument")
+            elif id(item) not in given:
+                given[id(item)] = recorder.take_array(path, item)
+                apart.append(path)
+        if self.compares_identity:
+            guards.pin_apart(apart, routes)
+        return given, captured, locations
 
     def _side_effect(self, recorder: CallRecorder, guards: Guards, args: Any, kwargs: Any) -> Any:
         if not guards.test()(args, kwargs):
@@ -210,7 +208,9 @@ def strangers(log: Log, walk: GuardBuilder, tables: set[str]) -> list[Any]:
     return found
 
 
-def pin_roles(guards: Guards, recorder: CallRecorder, reached: dict[int, Tensor]) -> None:
+def pin_roles(
+    guards: Guards, recorder: CallRecorder, reached: dict[int, Tensor], compares: bool
+) -> None:
     """More conditions on entry, which the call itself may break."""
     program, name = recorder.program, guards.name
     guards.namespace.update(program.captured, grad_of=grad_of, array_of=array_of)
@@ -226,10 +226,8 @@ def pin_roles(guards: Guards, recorder: CallRecorder, reached: dict[int, Tensor]
             guards.require(f"{path} is {name(tensor)}", "an argument")
         elif (first := apart.setdefault(id(tensor), path)) != path:
             guards.require(f"{path} is {first}", "an argument")
-    if apart and program.writes:
-        ids = ", ".join(f"id({path})" for path in apart.values())
-        others = f"{{{ids}}} - {name(frozenset(reached))}"
-        guards.require(f"len({others}) == {len(apart)}", "which arguments are the same")
+    if program.writes or compares:
+        guards.pin_apart(list(apart.values()), reached)
     for place, strides in program.strides.items() if recorder.layout_matters else ():
         spelling = {"array": "{}", "data": "array_of({})", "grad": "array_of(grad_of({}))"}
         array = spelling[place.part].format(place.holder)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from autograd_mini.compiler.frontend.provenance import file_of, is_engine
+from autograd_mini.compiler.frontend.provenance import file_of, is_ours
 from autograd_mini.compiler.frontend.swapping import Location
 
 MISSING = object()
@@ -41,7 +41,7 @@ def spell_entry(owner: Any, key: str, name: Namer) -> str:
 
 
 def slots_of(kind: type) -> list[Any]:
-    bases = (b for b in kind.__mro__ if "__slots__" in vars(b) and not is_engine(file_of(b)))
+    bases = (b for b in kind.__mro__ if "__slots__" in vars(b) and not is_ours(file_of(b)))
     members = (member for base in bases for member in vars(base).values())
     return [member for member in members if type(member) is types.MemberDescriptorType]
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any
 
-from autograd_mini.compiler.frontend.provenance import is_engine, is_ours
+from autograd_mini.compiler.frontend.provenance import is_engine, is_ours, is_standard
 from autograd_mini.core.arrays import Value
 from autograd_mini.core.hooks import Observer, observing
 from autograd_mini.core.op import Op
@@ -20,6 +20,7 @@ from autograd_mini.core.sites import Site
 from autograd_mini.ops.custom import CustomOp
 
 BY_NAME, LISTING = ("getattr", "hasattr", "setattr", "delattr"), ("vars", "dir")
+ABC_CHECKS = {"__subclasscheck__", "__subclasshook__", "_check_methods"}
 IMPORTING = vars(importlib)["_bootstrap"]._find_and_load.__code__  # noqa: SLF001
 
 
@@ -46,7 +47,7 @@ class Log:
 class Profiler(Observer):
     """It is an observer so that it can keep a log apart for each of the user's own ops."""
 
-    traces = True
+    inspects = False
 
     def __init__(self) -> None:
         self.logs: dict[Op | None, Log] = {None: Log()}
@@ -89,20 +90,24 @@ class Profiler(Observer):
 
     def _hear(self, frame: FrameType, event: str, _: Any) -> Any:
         code = frame.f_code
+        if is_engine(code.co_filename):
+            return None
         if frame is self._importing and event == "return":
             self._importing = None
-        if self._importing or event != "call" or is_engine(code.co_filename):
+        if self._importing or event != "call":
             return self._hear if frame is self._importing else None
         module = str(frame.f_globals.get("__name__"))
         if code.co_filename == "<string>" and is_plumbing(module, frame.f_globals):
             return None
-        if code is IMPORTING:  # a first import happens once, whatever it does
-            self._importing = frame
-            return self._hear
+        if code.co_name in ABC_CHECKS and is_standard(code.co_filename):  # which C caches
+            return None
         if code not in self.log.lines:
             self.log.lines[code] = set() if self._by_lines else None
             self.log.packages[code] = module.partition(".")[0]
             self.log.callers[code] = frame.f_back and frame.f_back.f_code
+        if code is IMPORTING:  # a first import happens once, whatever it does
+            self._importing = frame
+            return self._hear
         for name in SPIED.intersection(code.co_names):
             if name not in frame.f_globals:
                 frame.f_globals[name] = self._spy(name)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd_mini.compiler.frontend.guards import errors_are_quiet
+from autograd_mini.compiler.frontend.guards import ERROR_SETTING, errors_are_quiet
 from autograd_mini.compiler.frontend.program import Place, Program, Result
 from autograd_mini.core.arrays import Array, Value, read_only
 from autograd_mini.core.graph import Leaf, ancestors, is_live, next_serial
@@ -70,6 +70,7 @@ class CallRecorder(Recorder):
         self._arrays: dict[int, tuple[str, Tensor]] = {}  # the shadows of outside arrays, by id
         self._lost: dict[int, Tensor] = {}
         self._abandoned: tuple[str, str] | None = None
+        self._quiet_setting = None
         self._inlined: Var | None = None
         # For a value that comes only from constants and captured arrays, the ids of those arrays.
         self._origins: dict[Var, frozenset[int]] = {}
@@ -171,12 +172,13 @@ class CallRecorder(Recorder):
     # What the engine tells an observer
 
     def computing(self, op: Op, inputs: tuple[Any, ...], forward: Any, *values: Value) -> Value:
-        if not errors_are_quiet():
+        if ERROR_SETTING.get() is not self._quiet_setting and not errors_are_quiet():
             self.refuse("kernels cannot report floating-point errors", "use np.errstate outside")
+        self._quiet_setting = ERROR_SETTING.get()
         try:
+            if not isinstance(op, CustomOp):
+                return super().computing(op, inputs, forward, *values)
             with setting(observers, ()):
-                if not isinstance(op, CustomOp):
-                    return forward(*values)
                 return self._run_users_forward(op, inputs, forward, values)
         except Exception:  # if it is caught, what follows depends on the values
             self.refuse(f"{op.name} raises an error", "keep that case out of the function")
@@ -207,8 +209,9 @@ class CallRecorder(Recorder):
                 del self.instructions[length:]
 
     def applied(self, op: Op, inputs: tuple[Any, ...], params: dict[str, Any], out: Tensor) -> None:
-        if not all(observer.traces for observer in observers.get()):
-            self.refuse("ops are checked one by one", "move the check outside the function")
+        for observer in observers.get():
+            if observer.inspects:
+                self.refuse("ops are checked one by one", "move the check outside the function")
         operands = tuple(map(self.operand, inputs))
         inlined, self._inlined = self._inlined, None
         if isinstance(op, CustomOp):

@@ -44,6 +44,7 @@ def _round(x: Value, decimals: int = 0) -> Value:
     return rounded if x.dtype.kind == "f" else rounded.astype(x.dtype)
 
 
-REGISTRY[np.fabs] = REGISTRY[np.absolute]
+REGISTRY[np.fabs] = lambda x: abs(x.astype(np.fabs.resolve_dtypes((x.dtype, None))[1], copy=False))
 REGISTRY[np.deg2rad] = REGISTRY[np.radians] = lambda x: x * (math.pi / 180)
 REGISTRY[np.rad2deg] = REGISTRY[np.degrees] = lambda x: x * (180 / math.pi)
+implements(np.real, as_is=True)(lambda x: x)

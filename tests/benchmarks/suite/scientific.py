@@ -11,7 +11,11 @@ class Ours:
 
         self.xp, self.array = np, np.asarray
         self.finish = am.compile if compiled else lambda f: f
-        self.value_and_grad, self.jacobian, self.hessian = am.value_and_grad, am.jacobian, am.hessian
+        self.value_and_grad, self.jacobian, self.hessian = (
+            am.value_and_grad,
+            am.jacobian,
+            am.hessian,
+        )
         self.softplus = am.softplus
 
     def solve_lower(self, lower, b):
@@ -38,7 +42,9 @@ class PyTorch:
     def finish(self, f):
         def call(x):
             result = f(self.xp.from_numpy(x))
-            return (result[0].item(), result[1].numpy()) if type(result) is tuple else result.numpy()
+            return (
+                (result[0].item(), result[1].numpy()) if type(result) is tuple else result.numpy()
+            )
 
         return call
 
@@ -64,7 +70,11 @@ class Jax:
 
         jax.config.update("jax_enable_x64", True)
         self.jax, self.xp, self.array = jax, jax.numpy, jax.numpy.asarray
-        self.value_and_grad, self.jacobian, self.hessian = jax.value_and_grad, jax.jacfwd, jax.hessian
+        self.value_and_grad, self.jacobian, self.hessian = (
+            jax.value_and_grad,
+            jax.jacfwd,
+            jax.hessian,
+        )
         self.softplus = jax.nn.softplus
 
     def finish(self, f):
@@ -72,7 +82,11 @@ class Jax:
 
         def call(x):
             result = f(x)
-            return (float(result[0]), np.asarray(result[1])) if type(result) is tuple else np.asarray(result)
+            return (
+                (float(result[0]), np.asarray(result[1]))
+                if type(result) is tuple
+                else np.asarray(result)
+            )
 
         return call
 
@@ -110,7 +124,9 @@ def workload(table, transform="value_and_grad"):
 
 def regression(lib, rng, rows, columns):
     x, y = lib.array(rng.standard_normal((rows, columns))), lib.array(rng.choice([-1.0, 1.0], rows))
-    return lambda w: lib.softplus(-y * (x @ w)).mean() + 0.01 * (w @ w), rng.standard_normal(columns) / 4
+    return lambda w: lib.softplus(-y * (x @ w)).mean() + 0.01 * (w @ w), rng.standard_normal(
+        columns
+    ) / 4
 
 
 @workload(WORKLOADS)
@@ -135,14 +151,18 @@ def atoms(lib, rng, scale):
         inverse = 1 / (((x[:, None] - x[None]) ** 2).sum(-1) + apart) ** 3
         return 2 * (inverse**2 - inverse).sum()
 
-    return energy, 1.1 * np.indices((8, 8, 8)).reshape(3, -1).T[:count] + 0.05 * rng.random((count, 3))
+    return energy, 1.1 * np.indices((8, 8, 8)).reshape(3, -1).T[:count] + 0.05 * rng.random(
+        (count, 3)
+    )
 
 
 @workload(WORKLOADS)
 def gp(lib, rng, scale):
     count, xp = round(200 * scale ** (1 / 3)), lib.xp
     x = np.sort(rng.uniform(0, 10, count))
-    y, gaps, eye = map(lib.array, (np.sin(x) + 0.1 * rng.standard_normal(count), x[:, None] - x, np.eye(count)))
+    y, gaps, eye = map(
+        lib.array, (np.sin(x) + 0.1 * rng.standard_normal(count), x[:, None] - x, np.eye(count))
+    )
 
     def evidence(settings):
         size, reach, noise = xp.exp(settings)
@@ -159,7 +179,9 @@ def ode(lib, rng, scale):
 
     def misfit(p):
         def slope(y):
-            return lib.xp.stack([p[0] * y[0] - p[1] * y[0] * y[1], p[2] * y[0] * y[1] - p[3] * y[1]])
+            return lib.xp.stack(
+                [p[0] * y[0] - p[1] * y[0] * y[1], p[2] * y[0] * y[1] - p[3] * y[1]]
+            )
 
         def advance(state, target):
             y, total = state
@@ -178,7 +200,9 @@ def ode(lib, rng, scale):
 def jacobian(lib, rng, scale):
     count, xp = round(1000 * scale), lib.xp
     t, y = lib.array(np.linspace(0, 10, count)), lib.array(rng.standard_normal(count))
-    return lambda p: p[0] * xp.exp(-p[1] * t) * xp.sin(p[2] * t + p[3]) + p[4] - y, np.linspace(0.3, 2, 5)
+    return lambda p: p[0] * xp.exp(-p[1] * t) * xp.sin(p[2] * t + p[3]) + p[4] - y, np.linspace(
+        0.3, 2, 5
+    )
 
 
 @workload(WORKLOADS, "hessian")
@@ -188,7 +212,11 @@ def hessian(lib, rng, scale):
 
 @workload(OTHERS)
 def kalman(lib, rng, scale):
-    seen, xp, eye = lib.array(rng.standard_normal((round(100 * scale), 2))), lib.xp, lib.array(np.eye(4))
+    seen, xp, eye = (
+        lib.array(rng.standard_normal((round(100 * scale), 2))),
+        lib.xp,
+        lib.array(np.eye(4)),
+    )
     look, start = lib.array(np.eye(2, 4)), lib.array(np.zeros(4))
 
     def surprise(move):

@@ -29,7 +29,9 @@ class Ours:
 
     def attention(self, query, key, value):
         scores = query @ key.swapaxes(-1, -2) * query.shape[-1] ** -0.5
-        return self.am.softmax(np.where(np.tri(scores.shape[-1], dtype=bool), scores, -np.inf)) @ value
+        return (
+            self.am.softmax(np.where(np.tri(scores.shape[-1], dtype=bool), scores, -np.inf)) @ value
+        )
 
     def lstm(self, x, w):
         projected = x @ w["input"] + w["bias"]
@@ -180,7 +182,9 @@ class Jax:
 
     def conv(self, x, weight, stride):
         padding, layout = [(len(weight) // 2,) * 2] * 2, ("NHWC", "HWIO", "NHWC")
-        return self.jax.lax.conv_general_dilated(x, weight, (stride,) * 2, padding, None, None, layout)
+        return self.jax.lax.conv_general_dilated(
+            x, weight, (stride,) * 2, padding, None, None, layout
+        )
 
     def pool(self, x):
         return x.mean((1, 2))
@@ -193,7 +197,9 @@ class Jax:
 
     def trainer(self, model, weights, batch, compiled):
         jax, xp = self.jax, self.xp
-        w = {k: xp.asarray(v.transpose(2, 3, 1, 0) if v.ndim == 4 else v) for k, v in weights.items()}
+        w = {
+            k: xp.asarray(v.transpose(2, 3, 1, 0) if v.ndim == 4 else v) for k, v in weights.items()
+        }
         batch = [xp.asarray(x.transpose(0, 2, 3, 1) if x.ndim == 4 else x) for x in batch]
         state = [w, *(jax.tree.map(xp.zeros_like, w) for _ in range(2)), xp.zeros((), np.float32)]
 
@@ -204,7 +210,9 @@ class Jax:
             square = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, square, grads)
             root, count = xp.sqrt(1 - 0.999 ** (count + 1)), count + 1
             size = 1e-3 * root / (1 - 0.9**count)
-            w = jax.tree.map(lambda x, m, v: x - size * m / (xp.sqrt(v) + 1e-8 * root), w, mean, square)
+            w = jax.tree.map(
+                lambda x, m, v: x - size * m / (xp.sqrt(v) + 1e-8 * root), w, mean, square
+            )
             return [w, mean, square, count], loss
 
         update = jax.jit(update, donate_argnums=0)
@@ -248,7 +256,9 @@ def initial(rng, name, shape):
 
 
 def dense(**layers):
-    return {k: v for name, (m, n) in layers.items() for k, v in ((name, (m, n)), (f"{name}+", (n,)))}
+    return {
+        k: v for name, (m, n) in layers.items() for k, v in ((name, (m, n)), (f"{name}+", (n,)))
+    }
 
 
 def norms(**sizes):
@@ -269,11 +279,17 @@ def gpt(rng, scale):
 
         x = w["token table"][ids] + w["position table"]
         for n in range(2):
-            mixed = linear(lib, w, f"mix{n}", norm(f"first{n}", x)).reshape(count, length, 3, heads, -1)
+            mixed = linear(lib, w, f"mix{n}", norm(f"first{n}", x)).reshape(
+                count, length, 3, heads, -1
+            )
             seen = lib.attention(*(mixed[:, :, part].swapaxes(1, 2) for part in range(3)))
             x = x + linear(lib, w, f"join{n}", seen.swapaxes(1, 2).reshape(count, length, width))
-            x = x + linear(lib, w, f"down{n}", lib.gelu(linear(lib, w, f"up{n}", norm(f"second{n}", x))))
-        return lib.cross_entropy(linear(lib, w, "head", norm("last", x)).reshape(-1, tokens), targets)
+            x = x + linear(
+                lib, w, f"down{n}", lib.gelu(linear(lib, w, f"up{n}", norm(f"second{n}", x)))
+            )
+        return lib.cross_entropy(
+            linear(lib, w, "head", norm("last", x)).reshape(-1, tokens), targets
+        )
 
     shapes = {"token table": (tokens, width), "position table": (length, width)}
     for n in range(2):
@@ -281,7 +297,11 @@ def gpt(rng, scale):
         shapes |= dense(**{f"{k}{n}": (a * width, b * width) for k, (a, b) in sizes.items()})
         shapes |= norms(**{f"first{n}": width, f"second{n}": width})
     shapes |= dense(head=(width, tokens)) | norms(last=width)
-    return model, shapes, [rng.integers(0, tokens, shape) for shape in ((count, length), count * length)]
+    return (
+        model,
+        shapes,
+        [rng.integers(0, tokens, shape) for shape in ((count, length), count * length)],
+    )
 
 
 @workload("torch-compile")
@@ -320,7 +340,9 @@ def vae(rng, scale):
         divergence = -0.5 * (1 + log_variance - mean**2 - lib.xp.exp(log_variance)).sum()
         return (lib.binary_cross_entropy(logits, x) + divergence) / len(x)
 
-    shapes = dense(encode=(784, 400), mean=(400, 20), spread=(400, 20), decode=(20, 400), draw=(400, 784))
+    shapes = dense(
+        encode=(784, 400), mean=(400, 20), spread=(400, 20), decode=(20, 400), draw=(400, 784)
+    )
     count = round(128 * scale)
     return model, shapes, [rng.random((count, 784)), rng.standard_normal((count, 20))]
 
@@ -329,7 +351,9 @@ def vae(rng, scale):
 def resnet(rng, scale):
     def model(lib, w, x, labels):
         def layer(name, x, stride=1):
-            return lib.batch_norm(lib.conv(x, w[name], stride), w[f"batch {name} gain"], w[f"batch {name} shift"])
+            return lib.batch_norm(
+                lib.conv(x, w[name], stride), w[f"batch {name} gain"], w[f"batch {name} shift"]
+            )
 
         x = lib.relu(layer("stem", x))
         x = lib.relu(x + layer("b", lib.relu(layer("a", x))))
@@ -350,5 +374,9 @@ def embedding(rng, scale):
         return (((w["user table"][users] * w["item table"][items]).sum(1) - ratings) ** 2).mean()
 
     users, items, count = (round(n * scale) for n in (6000, 4000, 1024))
-    batch = [rng.integers(0, users, count), rng.integers(0, items, count), rng.standard_normal(count)]
+    batch = [
+        rng.integers(0, users, count),
+        rng.integers(0, items, count),
+        rng.standard_normal(count),
+    ]
     return model, {"user table": (users, 32), "item table": (items, 32)}, batch
