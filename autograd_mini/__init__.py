@@ -29,7 +29,10 @@ from autograd_mini.ops.neural.losses import (
 )
 from autograd_mini.ops.neural.random import dropout, manual_seed, rand
 from autograd_mini.ops.primitives.products import matmul
-from autograd_mini.transforms.reverse import grad, hessian, jacobian, jvp, value_and_grad
+from autograd_mini.transforms.forward import jvp
+from autograd_mini.transforms.jacobians import hessian, jacobian
+from autograd_mini.transforms.reverse import grad, gradients, value_and_grad, vjp
+from autograd_mini.transforms.vmap import vmap
 from autograd_mini.viz import summary  # noqa: F401  # it has to be there before any backward pass
 
 if TYPE_CHECKING:
@@ -49,10 +52,10 @@ __version__ = "0.1.0"
 __all__ = [
     "AnomalyError", "CompileWarning", "GradcheckError", "Op", "Tensor", "accuracy", "avg_pool2d",
     "binary_cross_entropy_with_logits", "compile", "conv2d", "cross_entropy", "detect_anomaly",
-    "draw", "dropout", "gelu", "get_num_threads", "grad", "gradcheck", "hessian", "jacobian",
-    "jvp", "leaky_relu", "load", "log_softmax", "logsumexp", "manual_seed", "matmul", "max_pool2d",
-    "mse_loss", "nll_loss", "nn", "no_grad", "one_hot", "optim", "rand", "relu", "save",
-    "set_num_threads", "sigmoid", "softmax", "softplus", "value_and_grad",
+    "draw", "dropout", "gelu", "get_num_threads", "grad", "gradcheck", "gradients", "hessian",
+    "jacobian", "jvp", "leaky_relu", "load", "log_softmax", "logsumexp", "manual_seed", "matmul",
+    "max_pool2d", "mse_loss", "nll_loss", "nn", "no_grad", "one_hot", "optim", "rand", "relu",
+    "save", "set_num_threads", "sigmoid", "softmax", "softplus", "value_and_grad", "vjp", "vmap",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

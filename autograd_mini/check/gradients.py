@@ -16,6 +16,7 @@ from autograd_mini.check.culprit import (
 from autograd_mini.check.point import SMALL, Point, Subject, joined
 from autograd_mini.check.report import GradcheckError, Report, Row
 from autograd_mini.check.sandbox import Sandbox, Witness, gradients_since, graph_of, holding
+from autograd_mini.check.tangents import check_forward_mode
 from autograd_mini.check.variables import by_unique_name, parameters_of, paths, prepare
 from autograd_mini.core.tensor import Tensor, array_of, as_tensor, node_of, wrap
 from autograd_mini.core.trees import map_tree
@@ -140,6 +141,7 @@ def check(subject: Subject) -> dict[str, Verdict]:
         if not any(verdict.confirmed for verdict in verdicts.values()):
             for node in sampled(nodes):
                 check_alone(node, subject)
+        check_forward_mode(whole)
         return verdicts
 
     kinked = False

@@ -37,7 +37,10 @@ class Observer:
     """Hears what the engine does. Observers form a stack, and each of them hears everything."""
 
     traces = False  # whether backward must compute on tensors too, where each op is heard
-    inspects = True  # whether it looks at values, which no write may then change in place
+
+    def needs(self, tensor: Tensor) -> bool:
+        """Whether it will look at this value after a write, which then must not be in place."""
+        return True
 
     def computing(self, op: Op, inputs: tuple[Any, ...], forward: Any, *values: Value) -> Value:
         """Wrap the call of an op's forward."""

@@ -17,10 +17,11 @@ from autograd_mini.core.views import unpin
 
 Rule = Callable[..., Any]
 # How an op's elements relate to its inputs'. The forward of a "composite" op is written with other
-# ops, and nothing is known of an "opaque" one.
+# ops, and so is that of an "activation", which is elementwise too. A "stacked" op works on each
+# matrix of a stack, and nothing is known of an "opaque" one.
 Kind = Literal[
-    "elementwise", "reduction", "matmul", "view", "unview", "gather", "update", "join", "opaque",
-    "composite",
+    "elementwise", "reduction", "matmul", "view", "unview", "gather", "update", "join",
+    "composite", "activation", "stacked", "opaque",
 ]  # fmt: skip
 
 
@@ -40,9 +41,10 @@ class Op:
         *rules: Rule | None,
         kind: Kind = "composite",
         variadic: bool = False,
+        linear: bool = False,
     ) -> None:
         self.name, self.forward, self.rules = name, forward, rules
-        self.kind, self.variadic = kind, variadic
+        self.kind, self.variadic, self.linear = kind, variadic, linear
 
     def __repr__(self) -> str:
         return f"Op({self.name!r})"

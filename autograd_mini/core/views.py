@@ -168,7 +168,7 @@ def modify(tensor: Tensor, op: Update, *operands: Value, **params: Any) -> None:
         value = value.detach()
     begin_write(tensor, whole=False)
     family.in_place = base.size > LARGE
-    reuse = family.in_place and is_alone(base) and not any(x.inspects for x in observers.get())
+    reuse = family.in_place and is_alone(base) and not any(x.needs(base) for x in observers.get())
     # Even under no_grad, the elements that stay keep their gradients.
     with setting(grad_enabled, base._node is not None or grad_enabled.get()):
         result = op.apply((value, base, *indices), params, op.modify if reuse else None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
 from numpy.typing import ArrayLike, DTypeLike
@@ -13,6 +13,7 @@ from autograd_mini.core.sites import Site, is_library, user_site
 from autograd_mini.core.tensor import Tensor
 from autograd_mini.nn.state import load_tensors, snapshot
 
+Hook = Callable[["Module", tuple[Any, ...], Any], Any]
 CONTAINERS = (list, tuple, dict)
 
 
@@ -44,6 +45,23 @@ def members(name: str, item: Any) -> Iterator[tuple[str, Any]]:
         yield name, item
 
 
+class HookHandle:
+    """It also works as a `with` block, at whose end the hook is removed."""
+
+    def __init__(self, module: Module, hook: Hook) -> None:
+        self.module, self.hook = module, hook
+
+    def remove(self) -> None:
+        hooks = vars(self.module).get("_hooks", ())
+        vars(self.module)["_hooks"] = tuple(each for each in hooks if each is not self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.remove()
+
+
 class Module:
     """A part of a network. Set parameters and modules as attributes, and define `forward`."""
 
@@ -51,6 +69,7 @@ class Module:
 
     training = True
     _buffers: tuple[str, ...] = ()
+    _hooks: tuple[HookHandle, ...] = ()
     _site: Site | None  # that of its ops, if its forward is ours
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
@@ -71,9 +90,21 @@ class Module:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         token = current_scope.set(tuple.__new__(Scope, (self, current_scope.get(), self._site)))
         try:
-            return self.forward(*args, **kwargs)
+            output = self.forward(*args, **kwargs)
         finally:
             current_scope.reset(token)
+        for handle in self._hooks:
+            replacement = handle.hook(self, args, output)
+            output = output if replacement is None else replacement
+        return output
+
+    def register_forward_hook(self, hook: Hook) -> HookHandle:
+        """Have `hook(module, inputs, output)` called after each forward, until `.remove()`.
+
+        What it returns, unless that is None, takes the output's place.
+        """
+        self._hooks = (*self._hooks, HookHandle(self, hook))
+        return self._hooks[-1]
 
     def __setattr__(self, name: str, value: Any) -> None:
         if isinstance(vars(self).get(name), Parameter) and not isinstance(value, Parameter | None):
@@ -155,7 +186,8 @@ class Module:
         settings = (
             f"{name}={value!r}"
             for name, value in vars(self).items()
-            if isinstance(value, int | float | str | tuple) and name not in ("training", "_buffers")
+            if isinstance(value, int | float | str | tuple)
+            if name != "training" and name[0] != "_"
         )
         return f"{type(self).__name__}({', '.join(settings)})"
 

@@ -1,6 +1,7 @@
 """Weights on disk: safetensors with PyTorch's keys and a format version. Nothing is unpickled."""
 
-import os
+import json
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,26 +9,18 @@ import numpy as np
 
 from autograd_mini.core.arrays import Array
 from autograd_mini.core.tensor import Tensor
+from autograd_mini.disk import PathLike, write_atomically
 from autograd_mini.nn.module import Module
 
 FORMAT_KEY, FORMAT_VERSION = "autograd_mini_format", 1
-PathLike = str | os.PathLike[str]
+CHECKSUM_KEY = "autograd_mini_crc32"  # files from 0.1.0, and other libraries', have none
 
 
-def write_atomically(path: PathLike, content: bytes) -> None:
-    """Leave the old file or the whole new one, whatever happens on the way."""
-    target = Path(path)
-    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(target)) from None
-    finally:
-        partial.unlink(missing_ok=True)
+def checksum(arrays: Mapping[str, Array]) -> str:
+    total = 0
+    for key in sorted(arrays):
+        total = zlib.crc32(arrays[key].tobytes(), zlib.crc32(key.encode(), total))
+    return f"{total:08x}"
 
 
 def write_tensors(
@@ -37,8 +30,13 @@ def write_tensors(
 
     # safetensors writes an array's memory as it lies, so it has to lie in C order.
     arrays = {key: np.array(value, order="C") for key, value in tensors.items()}
-    header = {**(metadata or {}), FORMAT_KEY: str(FORMAT_VERSION)}
-    write_atomically(path, safetensors.numpy.save(arrays, header))
+    header = {**(metadata or {}), FORMAT_KEY: str(FORMAT_VERSION), CHECKSUM_KEY: checksum(arrays)}
+    content = safetensors.numpy.save(arrays, header)
+    # It lists the metadata in a random order, and equal weights should give equal files.
+    end = 8 + int.from_bytes(content[:8], "little")
+    ordered = json.dumps(json.loads(content[8:end]), sort_keys=True, separators=(",", ":")).encode()
+    ordered += b" " * (-len(ordered) % 8)
+    write_atomically(path, len(ordered).to_bytes(8, "little") + ordered + content[end:])
 
 
 def read_tensors(path: PathLike) -> tuple[dict[str, Array], dict[str, str]]:
@@ -53,9 +51,12 @@ def read_tensors(path: PathLike) -> tuple[dict[str, Array], dict[str, str]]:
             version = metadata.get(FORMAT_KEY, "1")
             if version != str(FORMAT_VERSION):
                 raise ValueError(f"{path} has format {version!r}; upgrade autograd_mini to open it")
-            return {key: file.get_tensor(key) for key in file.keys()}, metadata  # noqa: SIM118
+            arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, TypeError) as error:
         raise ValueError(f"{path} is damaged, or is no safetensors file: {error}") from None
+    if CHECKSUM_KEY in metadata and metadata[CHECKSUM_KEY] != checksum(arrays):
+        raise ValueError(f"{path} is damaged: its numbers do not match its checksum")
+    return arrays, metadata
 
 
 def save(model: Module | Mapping[str, Tensor], path: PathLike) -> None:

@@ -7,5 +7,5 @@ from autograd_mini.ops import numpy_api
 __all__ = ["numpy_api"]
 
 # glibc gives the memory of large arrays back to the system, and the next step faults it in again.
-# Freeing one block, whose pages are never touched, raises its threshold for that to nearly the most.
+# Freeing one block, whose pages are never touched, raises its threshold for that to about the top.
 np.empty(31 * 2**20, np.uint8)

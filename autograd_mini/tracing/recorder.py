@@ -19,11 +19,11 @@ from autograd_mini.tracing.program import Instruction, Var
 class Recorder(Observer):
     """Follows which Var each tensor holds. A subclass says what to do with a tensor of no Var."""
 
-    traces, inspects = True, False
+    traces = True
 
     def __init__(self) -> None:
         self.instructions: list[Instruction] = []
-        self._vars: dict[int, tuple[Var, object]] = {}  # by the tensor's id
+        self._vars: dict[int, tuple[Var, weakref.ref[Tensor]]] = {}  # by the tensor's id
         self._calls: weakref.WeakKeyDictionary[Node, tuple[Any, ...]] = weakref.WeakKeyDictionary()
         self._numbers = itertools.count()
 
@@ -56,6 +56,14 @@ class Recorder(Observer):
     def as_array(self, tensor: Tensor) -> Value:
         """What to hand out where an unrecorded call would give an array."""
         return tensor.detach()
+
+    def needs(self, tensor: Tensor) -> bool:
+        return False
+
+    def recalled_as(self, twin: Tensor, tensor: Tensor) -> None:
+        """`twin` is a second handle on a tensor's present value, and on its place in the graph."""
+        if var := self.known(tensor):
+            self.define(twin, var)
 
     def computing(self, op: Op, inputs: tuple[Any, ...], forward: Any, *values: Value) -> Value:
         token = observers.set(())  # what a forward does with tensors is its own affair

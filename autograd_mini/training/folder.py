@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from autograd_mini.nn.weights import read_tensors, write_atomically, write_tensors
+from autograd_mini.disk import write_atomically
+from autograd_mini.nn.weights import read_tensors, write_tensors
 
 from .recipe import Model
 from .record import Record, RunError

@@ -10,7 +10,7 @@ import numpy as np
 
 from autograd_mini import nn
 from autograd_mini.core.arrays import Array
-from autograd_mini.nn.weights import write_atomically
+from autograd_mini.disk import write_atomically
 
 from . import charts
 from .folder import REPORT

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -24,6 +25,7 @@ from autograd_mini.core.tensor import (
 )
 from autograd_mini.core.trees import Tree, leaves, map_tree, with_leaves
 from autograd_mini.core.views import base_of, unlink
+from autograd_mini.ops.custom import CustomOp
 from autograd_mini.tracing.recorder import as_array
 
 Function = Callable[..., Any]
@@ -53,62 +55,98 @@ def variable(item: Value, model: Value = None) -> Tensor:
     return fresh
 
 
+def is_module(item: Any) -> bool:
+    return hasattr(type(item), "named_parameters")
+
+
+def holds_tensors(tree: Tree) -> bool:
+    return any(isinstance(item, Tensor) or is_module(item) for item in leaves(tree))
+
+
+def sources_of(tensors: list[Tensor], nodes: list[Source]) -> list[list[Source]]:
+    """What stands for each tensor among the nodes. A weight may have had several values."""
+    by_weight: dict[int, list[Source]] = {}
+    for node in nodes:
+        if type(node) is Leaf and node.weight is not None:
+            by_weight.setdefault(id(node.weight), []).append(node)
+    return [by_weight.get(id(tensor)) or [source_of(tensor)] for tensor in tensors]
+
+
+def summed(found: dict[Source, Tensor], sources: list[Source], model: Tensor) -> Value:
+    shares = [found[source] for source in sources if source in found]
+    return sum(shares[1:], shares[0]) if shares else np.zeros_like(model)
+
+
 class Call:
     """Use it in a `with` block, after which its variables count as constants."""
 
     def __init__(
-        self, f: Function, argnums: Argnums, args: Sequence[Tree], kwargs: dict[str, Any]
+        self,
+        f: Function,
+        argnums: Argnums,
+        args: Sequence[Tree],
+        kwargs: dict[str, Any],
+        has_aux: bool = False,
     ) -> None:
         self.single = isinstance(argnums, int)
         chosen = [argnums] if isinstance(argnums, int) else list(argnums)
         if not all(-len(args) <= number < len(args) for number in chosen):
             raise TypeError(f"argnums={argnums}, but the call has {len(args)} positional arguments")
-        given, start, args = leaves((args, kwargs)), next_serial(), list(args)
-        self.originals: dict[Tensor, Value] = {}
+        given, self.start, args = leaves((args, kwargs)), next_serial(), list(args)
+        self.originals: dict[Tensor, tuple[Value, Source]] = {}  # of each variable, and its start
         with setting(grad_enabled, True), setting(inside_transform, True):
             for number in sorted({number % len(args) for number in chosen}):
                 args[number] = map_tree(self._variable, numbers_as_array(args[number]))
-            # The function may change its containers, and write to its variables.
-            self.arguments = map_tree(lambda x: x, tuple(args[number] for number in chosen))
-            self.variables: list[Tensor] = leaves(self.arguments)
-            self.sources = [source_of(tensor) for tensor in self.variables]
-            output = f(*args, **kwargs)
-        if isinstance(output, tuple | list | dict) or output is None:
-            raise TypeError(
-                f"the function must return one tensor, not {type(output).__name__}; "
-                "np.stack joins several"
-            )
-        self.output = as_tensor(output)
-        self.root = source_of(self.output)
-        nodes, own = ancestors(self.root, since=start), set(self.sources)
+            self.arguments = map_tree(trained, tuple(args[number] for number in chosen))
+            result = f(*args, **kwargs)
+        if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
+            raise TypeError("with has_aux=True the function must return a pair: (value, aux)")
+        self._aux: Tree = result[1] if has_aux else None
+        result = result[0] if has_aux else result
+        for item in leaves(result):
+            if item is None or isinstance(item, str):
+                raise TypeError(f"the function must return numbers, not {item!r}; {PASS_ON}")
+        self.variables: list[Tensor] = leaves(self.arguments)
+        nodes = self._end_at(map_tree(as_tensor, result))
         self._refuse_hidden_sharing(given, nodes)
-        self.order = paths(nodes, own, start)
 
-        ends = (node for node in nodes if type(node) is Leaf or node.serial < start)
-        uses_others = grad_enabled.get() and any(is_live(n) and n not in own for n in ends)
-        self.gives_tensors = (
-            uses_others or inside_transform.get() or any(isinstance(x, Tensor) for x in given)
-        )
-        self.keeps_graph = self.gives_tensors and grad_enabled.get()
+        extras = [source_of(x) for x in leaves(self._aux) if isinstance(x, Tensor)]
+        nodes += ancestors(*extras, since=self.start) if extras else []
+        own = {source for _, source in self.originals.values()}
+        ends = (node for node in nodes if type(node) is Leaf or node.serial < self.start)
+        self.keeps_graph = grad_enabled.get() and any(is_live(n) and n not in own for n in ends)
+        self.gives_tensors = self.keeps_graph or inside_transform.get() or holds_tensors(given)
 
     def __enter__(self) -> Call:
         return self
 
     def __exit__(self, *error: object) -> None:
-        for source in self.sources:
+        for _, source in self.originals.values():
             if type(source) is Leaf:
                 source.is_variable = False
 
-    def _variable(self, item: Value) -> Tensor:
+    def _variable(self, item: Value) -> Value:
+        if is_module(item):
+            return item
         fresh = variable(item)
-        self.originals[fresh] = item
+        self.originals[fresh] = item, source_of(fresh)  # now, as the function may write to it
         return fresh
+
+    def _end_at(self, outputs: Tree) -> list[Source]:
+        self.output_tree = outputs
+        self.outputs: list[Tensor] = leaves(outputs)
+        self.roots = [source_of(output) for output in self.outputs]
+        nodes = ancestors(*self.roots, since=self.start)
+        pairs = zip(self.variables, sources_of(self.variables, nodes), strict=True)
+        self.sources = [[self.originals[x][1]] if x in self.originals else s for x, s in pairs]
+        self.targets = {source for each in self.sources for source in each}
+        self.order = paths(nodes, self.targets, self.start)
+        return nodes
 
     def _refuse_hidden_sharing(self, given: list[Value], nodes: list[Source]) -> None:
         """A variable is a copy, which shows if the function also reaches the original."""
         by_array: dict[int, tuple[Tensor, Source]] = {}
-        for fresh, source in zip(self.variables, self.sources, strict=True):
-            item = self.originals[fresh]
+        for fresh, (item, source) in self.originals.items():
             if node_of(fresh) is not source and sum(overlap(item, x) for x in given) > 1:
                 raise ValueError(
                     "the function writes to an argument that shares its memory with another one; "
@@ -116,9 +154,9 @@ class Call:
                 )
             if isinstance(item, Tensor):
                 by_array[id(array_of(item))] = item, source
-        reached, own = (set(nodes), set(self.sources)) if by_array else ((), ())
-        for node in nodes if by_array else ():
-            for leaf in node.inputs if node not in own else ():
+        reached = set(nodes) if by_array else set()
+        for node in reached - self.targets:
+            for leaf in node.inputs:
                 weight = leaf.weight if type(leaf) is Leaf else None
                 if weight is not None and id(array_of(weight)) in by_array:
                     assert type(node) is Node
@@ -126,23 +164,69 @@ class Call:
                     if source not in reached or (node.scope and item is weight):
                         raise ValueError(BYPASSED.format(describe_site(node.site)))
 
-    def pull_back(self, seed: Value) -> list[Tensor]:
-        """The gradient of `sum(seed * output)` for each variable."""
-        seeds = {self.root: as_tensor(seed).astype(self.output.dtype, copy=False)}
-        found = backpropagate(self.order[:], seeds, set(self.sources), self.keeps_graph)
-        pairs = zip(self.sources, self.variables, strict=True)
-        return [found[s] if s in found else as_tensor(np.zeros_like(v)) for s, v in pairs]
+    def copy(self) -> Call:
+        return copy.copy(self)
+
+    def ending_at(self, output: Tensor) -> Call:
+        """The same variables, with an output that was computed from them later."""
+        other = self.copy()
+        Call._end_at(other, output)
+        return other
+
+    def also_depends_on(self, seeds: Tree) -> None:
+        tracked = any(isinstance(x, Tensor) and x.requires_grad for x in leaves(seeds))
+        self.keeps_graph = grad_enabled.get() and (self.keeps_graph or tracked)
+        self.gives_tensors |= inside_transform.get() or holds_tensors(seeds)
+
+    @property
+    def has_users_ops(self) -> bool:
+        return any(type(node) is Node and isinstance(node.op, CustomOp) for node in self.order)
+
+    def only_output(self) -> Tensor:
+        if not isinstance(self.output_tree, Tensor):
+            raise TypeError(
+                f"the function must return one tensor, not {type(self.output_tree).__name__}; "
+                f"np.stack joins several, and {PASS_ON}"
+            )
+        return self.output_tree
+
+    def pull_back(self, seeds: Sequence[Value]) -> list[Tensor]:
+        """The gradient of the sum of each `seed * output`, for each variable."""
+        sums: dict[Source, Tensor] = {}
+        for root, output, given in zip(self.roots, self.outputs, seeds, strict=True):
+            if output.requires_grad:
+                seed = as_tensor(given).astype(output.dtype, copy=False)
+                sums[root] = sums[root] + seed if root in sums else seed
+        found = backpropagate(self.order[:], sums, self.targets, self.keeps_graph)
+        return [summed(found, *pair) for pair in zip(self.sources, self.variables, strict=True)]
 
     def result(self, tensor: Tensor) -> Value:
         if not self.gives_tensors:
             return as_array(tensor)
         return tensor if self.keeps_graph else tensor.detach()
 
+    def aux(self) -> Tree:
+        return map_tree(lambda x: self.result(x) if isinstance(x, Tensor) else x, self._aux)
+
+    def like_outputs(self, tensors: Sequence[Tensor]) -> Tree:
+        return with_leaves(self.output_tree, [self.result(tensor) for tensor in tensors])
+
     def like_arguments(self, tensors: Sequence[Tensor]) -> Tree:
-        nested = with_leaves(self.arguments, [self.result(tensor) for tensor in tensors])
+        return self.nested_as_arguments([self.result(tensor) for tensor in tensors])
+
+    def nested_as_arguments(self, items: list[Any]) -> Tree:
+        nested = with_leaves(self.arguments, items)
         return nested[0] if self.single else nested
 
 
+def trained(item: Any) -> Tree:
+    """A module stands for those of its parameters that are not frozen."""
+    if not is_module(item):
+        return item
+    return {name: weight for name, weight in item.named_parameters() if weight.requires_grad}
+
+
+PASS_ON = "am.grad's has_aux=True passes other results on"
 BYPASSED = (
     "the function uses a weight itself, and not the argument that stands for it, so that use would "
     "have no gradient. Use the argument, or pass the module: am.grad(lambda model: ...)(model). "

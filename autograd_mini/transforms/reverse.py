@@ -1,85 +1,97 @@
-"""Gradients and Jacobians of functions."""
+"""Reverse mode, for functions and for graphs that are there already."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from autograd_mini.core.hooks import grad_enabled, setting
-from autograd_mini.core.tensor import as_tensor
-from autograd_mini.core.trees import Tree, leaves
-from autograd_mini.transforms.call import Argnums, Call, Function, numbers_as_array
+from autograd_mini.core.backward import backpropagate, paths, require_intact, seed_for
+from autograd_mini.core.graph import Node, ancestors
+from autograd_mini.core.tensor import Tensor, as_tensor, source_of
+from autograd_mini.core.trees import Tree, leaves, with_leaves
+from autograd_mini.transforms.call import Argnums, Call, Function, sources_of, summed
+from autograd_mini.transforms.forward import in_order_of
 
 
-def value_and_grad(f: Function, argnums: Argnums = 0) -> Function:
-    """A function that returns the scalar `f(...)` and its gradient for the chosen arguments."""
+def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    """A function that returns the scalar `f(...)` and its gradient for the chosen arguments.
+
+    With `has_aux`, `f` returns a pair of the scalar and anything else, and that pair is the value.
+    """
 
     def evaluate(*args: Tree, **kwargs: Any) -> tuple[Tree, Tree]:
-        with Call(f, argnums, args, kwargs) as call:
-            if call.output.size != 1:
+        with Call(f, argnums, args, kwargs, has_aux) as call:
+            if (output := call.only_output()).size != 1:
                 raise ValueError(
-                    f"grad needs a scalar, but the function returned shape {call.output.shape}; "
+                    f"grad needs a scalar, but the function returned shape {output.shape}; "
                     "sum it, or use am.jacobian"
                 )
-            grads = call.pull_back(np.ones(call.output.shape, call.output.dtype))
-            return call.result(call.output), call.like_arguments(grads)
+            grads = call.like_arguments(call.pull_back([np.ones_like(output)]))
+            return (call.result(output), call.aux()) if has_aux else call.result(output), grads
 
     return evaluate
 
 
-def grad(f: Function, argnums: Argnums = 0) -> Function:
-    """A function that returns the gradient of the scalar `f(...)` for the chosen arguments."""
-    both = value_and_grad(f, argnums)
-    return lambda *args, **kwargs: both(*args, **kwargs)[1]
+def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    """A function that returns the gradient of the scalar `f(...)` for the chosen arguments.
 
-
-def jacobian(f: Function, argnums: Argnums = 0) -> Function:
-    """A function that returns every partial derivative, shaped `output.shape + argument.shape`."""
+    With `has_aux`, `f` returns a pair of the scalar and anything else, which follows the gradient.
+    """
+    both = value_and_grad(f, argnums, has_aux)
 
     def evaluate(*args: Tree, **kwargs: Any) -> Tree:
-        with Call(f, argnums, args, kwargs) as call:
-            shape, size = call.output.shape, call.output.size
-            rows = [call.pull_back(np.eye(1, size, row).reshape(shape)) for row in range(size)]
-            blocks: list[Any] = [
-                np.stack([row[index] for row in rows]) if rows else np.zeros(0, source.dtype)
-                for index, source in enumerate(call.variables)
-            ]
-            pairs = zip(blocks, call.variables, strict=True)
-            return call.like_arguments([as_tensor(b).reshape(shape + v.shape) for b, v in pairs])
+        value, grads = both(*args, **kwargs)
+        return (grads, value[1]) if has_aux else grads
 
     return evaluate
 
 
-def hessian(f: Function, argnums: Argnums = 0) -> Function:
-    """A function that returns the second derivatives; for several arguments, rows of blocks."""
-    if isinstance(argnums, int):
-        return jacobian(jacobian(f, argnums), argnums)
-    rows = [jacobian(jacobian(f, number), argnums) for number in argnums]
-    return lambda *args, **kwargs: tuple(row(*args, **kwargs) for row in rows)
+def vjp(f: Function, *primals: Tree) -> tuple[Tree, Callable[[Tree], tuple[Tree, ...]]]:
+    """`f(*primals)`, and a function from a gradient of that to a tuple of the primals' ones."""
+    with Call(f, range(len(primals)), primals, {}) as call:
+        value = call.like_outputs(call.outputs)
 
-
-def jvp(f: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
-    """`f(*primals)` and its derivative in the direction `tangents`.
-
-    A reverse pass is linear in its seed, so a second one, by the seed, gives forward mode.
-    """
-    if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
-        raise TypeError("jvp takes primals and tangents as tuples, one item for each argument")
-    directions = [as_tensor(item) for item in leaves([numbers_as_array(t) for t in tangents])]
-    # The tangents go along as an unused argument, so that tensors among them give tensors out.
-    with Call(lambda *args: f(*args[:-1]), range(len(primals)), [*primals, tangents], {}) as call:
-        shapes = [[tensor.shape for tensor in group] for group in (call.variables, directions)]
+    def pull_back(cotangent: Tree) -> tuple[Tree, ...]:
+        for node in call.order:
+            if type(node) is Node:
+                require_intact(node)
+        is_one = len(call.outputs) == 1 and isinstance(call.output_tree, Tensor)
+        seeds = [cotangent] if is_one else leaves(in_order_of(call.output_tree, cotangent))
+        shapes = [[np.shape(x) for x in group] for group in (call.outputs, seeds)]
         if shapes[0] != shapes[1]:
-            raise ValueError(f"jvp got primals of shapes {shapes[0]} but tangents of {shapes[1]}")
+            raise ValueError(f"the value has shapes {shapes[0]}, but its gradient {shapes[1]}")
+        this = call.copy()
+        this.also_depends_on(seeds)
+        return this.like_arguments(this.pull_back(seeds))  # type: ignore[no-any-return]
 
-        def along_tangents(seed: Tree) -> Tree:
-            pairs = zip(call.pull_back(seed), directions, strict=True)
-            return sum((pulled * step).sum() for pulled, step in pairs)
+    return value, pull_back
 
-        keeps_graph, call.keeps_graph = call.keeps_graph, True
-        with setting(grad_enabled, keeps_graph):
-            pushed = grad(along_tangents)(np.ones_like(call.output))
-        call.keeps_graph = keeps_graph
-        return call.result(call.output), call.result(pushed)
+
+def gradients(
+    output: Tensor, inputs: Tree, grad: ArrayLike | None = None, create_graph: bool = False
+) -> Tree:
+    """The gradients of `output` for tensors in its graph, nested as `inputs` are.
+
+    It leaves the graph and every `.grad` as they are. `grad` weights the elements of an output
+    that is no scalar, and `create_graph` makes the gradients differentiable in their turn.
+    """
+    tensors = leaves(
+        inputs := inputs if isinstance(inputs, Tensor | tuple | dict) else list(inputs)
+    )
+    for name, tensor in [("output", output), *(("input", each) for each in tensors)]:
+        if not (isinstance(tensor, Tensor) and tensor.requires_grad):
+            raise RuntimeError(
+                f"an {name} of am.gradients is in no graph: it must be a tensor that has "
+                "requires_grad=True, or was computed from one outside no_grad()"
+            )
+    nodes = ancestors(root := source_of(output))
+    sources = sources_of(tensors, nodes)
+    targets = {source for each in sources for source in each}
+    found = backpropagate(
+        paths(nodes, targets), {root: seed_for(output, grad)}, targets, create_graph
+    )
+    pairs = zip(sources, tensors, strict=True)
+    return with_leaves(inputs, [as_tensor(summed(found, each, x)) for each, x in pairs])

@@ -43,7 +43,7 @@ def is_mark(node: Node) -> bool:
 
 
 class Recent:
-    """Arrays of a middle size stay whole at first, for their graph will most likely be gone soon."""
+    """Arrays of a middle size stay whole at first, for their graph will likely be gone soon."""
 
     def __init__(self) -> None:
         self.notes: deque[tuple[weakref.ref[Source], int]] = deque()

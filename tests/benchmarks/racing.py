@@ -41,7 +41,7 @@ AVX2 = {
 
 
 def serve(prepare, contender, before, pipe):
-    """`prepare(contender)` gives None, or a function that times a round, and a result to compare."""
+    """`prepare(contender)` gives None, or a function that times a round and a result."""
     if contender.endswith(BEFORE):
         sys.path.insert(0, before)
     prepared = prepare(contender.removesuffix(BEFORE))
@@ -52,7 +52,7 @@ def serve(prepare, contender, before, pipe):
 
 
 def race(prepare, contenders, options):
-    """For each contender that takes part: its seconds in each round, its result, and its peak MB."""
+    """For each contender that takes part: its seconds by round, its result and its peak MB."""
     os.environ.update(AVX2 if options.avx2 else {})
     context, pipes, results = multiprocessing.get_context("spawn"), {}, {}
     for name in contenders:

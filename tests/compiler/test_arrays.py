@@ -46,8 +46,8 @@ np.argsort(x); x * (x.__class__ is np.ndarray); x[A > 1]; x.sum() * float(A[0, 0
 EAGER = """
 x / 255 if type(x) is np.ndarray else x; np.ndarray.sum(x); x.max(initial=5); x.tobytes()
 x * x.flags.c_contiguous; np.asarray(x) * 2; x.view(np.int64); x * (3.0 in x); x * bool(x[0, 0] > 4)
-pickle.loads(pickle.dumps(x)); np.unique(x.round()); x[x > 2]; bytes(memoryview(x)); f"{x[0, 0]:.1f}"
-copy.copy(x); copy.deepcopy(x)
+pickle.loads(pickle.dumps(x)); np.unique(x.round()); x[x > 2]; bytes(memoryview(x))
+f"{x[0, 0]:.1f}"; copy.copy(x); copy.deepcopy(x)
 np.apply_along_axis(sum, 0, x); x[: x.argmax()] * 1; np.add(x, 1, out=np.empty((2, 3)))
 """
 

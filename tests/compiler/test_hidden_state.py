@@ -218,7 +218,7 @@ def a_copy(_):
 @way(followed=True)
 def a_format(_):
     holder = Holder()
-    return lambda: float("{0.scale}".format(holder)), setter(holder)  # noqa: UP032
+    return lambda: float("{0.scale}".format(holder)), setter(holder)  # noqa: UP030, UP032
 
 
 @way(followed=False)

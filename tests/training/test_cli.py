@@ -212,7 +212,9 @@ def test_gradcheck_passes_a_right_model_and_fails_a_wrong_one(
 def test_the_demo_leaves_the_pictures_that_it_names(monkeypatch, command):
     monkeypatch.setattr(demo, "EPOCHS", 2)
     said = command("demo", "--out", "demo")
-    assert "sample of Fashion-MNIST" in said and "gradcheck passed" in said
+    assert (
+        "sample of Fashion-MNIST" in said and "gradcheck passed" in said and "µs compiled" in said
+    )
     for name in ("graph.svg", "graph.html", "curves.png"):
         assert f"demo/{name}" in said and Path("demo", name).stat().st_size > 1000
     assert "Ankle boot" in command("evaluate", "demo")

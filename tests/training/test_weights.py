@@ -32,7 +32,7 @@ def test_weights_come_back_as_they_were_with_a_format_version():
     am.load(loaded, "w.safetensors")
     np.testing.assert_equal(arrays(loaded), arrays(saved))
     with safe_open("w.safetensors", "numpy") as file:
-        assert file.metadata() == {"autograd_mini_format": "1"}
+        assert file.metadata()["autograd_mini_format"] == "1"
 
 
 @pytest.mark.parametrize(
@@ -120,3 +120,12 @@ def test_a_newer_or_damaged_run_is_refused(change, cause):
     file.write_text(json.dumps(json.loads(file.read_text()) | change))
     with pytest.raises(RunError, match=cause):
         open_run("run")
+
+
+def test_damaged_numbers_are_refused(tmp_path):
+    model, path = nn.Linear(50, 50), tmp_path / "weights.safetensors"
+    am.save(model, path)
+    whole = path.read_bytes()
+    path.write_bytes(whole[:5000] + bytes(100) + whole[5100:])
+    with pytest.raises(ValueError, match=r"damaged.*checksum"):
+        am.load(model, path)

@@ -81,7 +81,7 @@ def test_a_click_shows_heatmaps_the_rule_and_the_line(visit):
     assert rule.endswith("lambda out, x: 2 * x")
     assert line.startswith("test_page.py:") and "np.square(x).sum()" in line
     page.locator(".node", has_text="relu").click()
-    assert "the first 6 × 16 of 300 elements" in page.inner_text("aside")
+    assert "the first 6 × 32 of 300 elements" in page.inner_text("aside")
 
 
 def test_stepping_forward_and_backward(visit):

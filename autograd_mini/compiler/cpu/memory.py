@@ -66,7 +66,8 @@ def lanes(width: int, count: Any = None) -> Lanes:
     if type(count) is int:
         return constant([lane < count for lane in range(width)], BOOL, width)
     limit = count.llvm("smin", width).convert("trunc", np.int32)
-    return constant(range(width), np.int32, width) < limit
+    live: Lanes = constant(range(width), np.int32, width) < limit
+    return live
 
 
 def either_way(

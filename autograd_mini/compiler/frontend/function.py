@@ -196,7 +196,7 @@ class Compiled(Generic[P, R]):
     def _watch(self, shelf: Shelf, earlier: Kind | None, args: Any, kwargs: Any) -> Any:
         kind = self._last_kind = Kind(self.__wrapped__, args, kwargs)
         result = kind.watch(args, kwargs)
-        self._budget.watched(kind.profiler.ops)
+        self._budget.watched(kind.ops)
         others = [each for each in shelf.kinds if each is not earlier]
         if kind.reason and earlier:  # what happens only on a first call is no reason
             kind.changes_state = not earlier.applies(args, kwargs)
@@ -208,7 +208,7 @@ class Compiled(Generic[P, R]):
 
     def _record(self, shelf: Shelf, kind: Kind, args: Any, kwargs: Any) -> Any:
         result, recorded = kind.record(args, kwargs)
-        self._budget.recorded(kind.profiler.ops)
+        self._budget.recorded(kind.ops)
         shelf.surprises = 0 if recorded else shelf.surprises + 1
         if recorded is None:
             shelf.kinds = [each for each in shelf.kinds if each is not kind]

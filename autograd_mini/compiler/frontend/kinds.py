@@ -48,6 +48,7 @@ class Kind:
         profiler = self.profiler = Profiler()
         with profiler.watching():
             result = self.function(*args, **kwargs)
+        self.ops, self.elements = profiler.ops, profiler.elements
         code = getattr(self.function, "__code__", None)
         roots = [(self.function, Label("the function", code and (code, 0)))]
         roots += [(item, Label("an argument")) for item in self._objects]
@@ -119,6 +120,7 @@ class Kind:
             for references in (held, given, captured, arguments):  # which would keep tracers alive
                 references.clear()
         result = swapped(real_of, result)
+        self.ops, self.elements = profiler.ops, profiler.elements  # now with those of backward
         if recorder.tracers:
             gc.collect(1)
             take_back(list(recorder.tracers.values()))
@@ -177,7 +179,7 @@ class Kind:
         for op, tensors in self.sealed.items():
             if not written.isdisjoint(tensors):
                 return f"{op.name} reads a tensor that the function changes; pass it as an input"
-        eager = EAGER_OP * self.profiler.ops + EAGER_ELEMENT * self.profiler.elements
+        eager = EAGER_OP * self.ops + EAGER_ELEMENT * self.elements
         if guards.cost > max(eager, ANY_CHECK):
             return (
                 f"checking {guards.dearest} on each call would cost more than the call; keep large "

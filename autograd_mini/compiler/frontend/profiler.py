@@ -17,6 +17,7 @@ from autograd_mini.core.arrays import Value
 from autograd_mini.core.hooks import Observer, observing
 from autograd_mini.core.op import Op
 from autograd_mini.core.sites import Site
+from autograd_mini.core.tensor import Tensor
 from autograd_mini.ops.custom import CustomOp
 
 BY_NAME, LISTING = ("getattr", "hasattr", "setattr", "delattr"), ("vars", "dir")
@@ -47,8 +48,6 @@ class Log:
 class Profiler(Observer):
     """It is an observer so that it can keep a log apart for each of the user's own ops."""
 
-    inspects = False
-
     def __init__(self) -> None:
         self.logs: dict[Op | None, Log] = {None: Log()}
         self.log = self.logs[None]
@@ -56,6 +55,9 @@ class Profiler(Observer):
         self.complete = False  # whether it heard the call from start to end
         self._importing: FrameType | None = None
         self._spies: list[tuple[dict[str, Any], str]] = []
+
+    def needs(self, tensor: Tensor) -> bool:
+        return False
 
     def computing(self, op: Op, inputs: tuple[Any, ...], forward: Any, *values: Value) -> Value:
         outer = self.log

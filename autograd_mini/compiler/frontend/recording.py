@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from autograd_mini.compiler.frontend.guards import ERROR_SETTING, errors_are_quiet
+from autograd_mini.compiler.frontend.profiler import Profiler
 from autograd_mini.compiler.frontend.program import Place, Program, Result
 from autograd_mini.core.arrays import Array, Value, read_only
 from autograd_mini.core.graph import Leaf, ancestors, is_live, next_serial
@@ -159,6 +160,9 @@ class CallRecorder(Recorder):
 
     def join(self, tracer: ScalarTracer) -> Tensor:
         tensor = wrap(np.array(tracer.real_value))
+        if self not in observers.get():  # inside a user's op, where tensors are not heard
+            self.lose([tracer.shadow], "Tensor()")
+            return tensor
         with setting(observers, (self,)):
             self.define(tensor, self.operand(tracer.shadow.detach()))
         return tensor
@@ -210,7 +214,7 @@ class CallRecorder(Recorder):
 
     def applied(self, op: Op, inputs: tuple[Any, ...], params: dict[str, Any], out: Tensor) -> None:
         for observer in observers.get():
-            if observer.inspects:
+            if not isinstance(observer, Recorder | Profiler):
                 self.refuse("ops are checked one by one", "move the check outside the function")
         operands = tuple(map(self.operand, inputs))
         inlined, self._inlined = self._inlined, None
@@ -242,7 +246,7 @@ class CallRecorder(Recorder):
 
     def _expand(self, op: Op, inputs: tuple[Any, ...], params: dict[str, Any], out: Tensor) -> bool:
         """Run a composite op's forward on tensors, to hear the primitive ops inside it."""
-        if op.kind != "composite" and op not in EQUIVALENTS:
+        if op.kind not in ("composite", "activation") and op not in EQUIVALENTS:
             return False
         length, forward = len(self.instructions), EQUIVALENTS.get(op, op.forward)
         with no_grad():
@@ -253,6 +257,9 @@ class CallRecorder(Recorder):
         del self.instructions[length:]
         self._abandoned = None
         return False
+
+    def recalled_as(self, twin: Tensor, tensor: Tensor) -> None:
+        self.define(twin, self.operand(tensor))
 
     def created(self, tensor: Tensor, source: Tensor | None) -> None:
         if source is None:

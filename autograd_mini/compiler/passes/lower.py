@@ -65,7 +65,7 @@ def is_cheap(expression: Expression) -> bool:
 
 def can_raise(step: Instruction) -> bool:
     indexes = step.op in (indexing.gather, indexing.scatter, indexing.check_range)
-    return indexes or step.op.kind in ("opaque", "composite")
+    return indexes or step.op.kind in ("opaque", "composite", "stacked")
 
 
 def move_of(op: Op, params: dict[str, Any]) -> Move:
@@ -159,6 +159,8 @@ class Lowering(Emitter):
 
     def lower_composite(self, step: Instruction) -> None:
         return None
+
+    lower_activation = lower_stacked = lower_composite
 
     def lower_opaque(self, step: Instruction) -> Expression | None:
         if step.op is not reductions.cumsum or step.out.dtype.kind == "b":

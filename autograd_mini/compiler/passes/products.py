@@ -24,14 +24,13 @@ class Operands:
 
     def __init__(self, step: Instruction, a: Any, b: Any) -> None:
         if step.op is contract:
-            left, right = step.params["axes"]
+            (left, right), self.batch = step.params["axes"], step.params.get("batch", 0)
             a = rearranged(
                 a, transposing([*(x for x in range(len(a.shape)) if x not in left), *left])
             )
-            b = rearranged(
-                b, transposing([*right, *(x for x in range(len(b.shape)) if x not in right)])
-            )
-            self.batch, self.inner = 0, len(left)
+            columns = (x for x in range(self.batch, len(b.shape)) if x not in right)
+            b = rearranged(b, transposing([*range(self.batch), *right, *columns]))
+            self.inner = len(left)
         elif len(b.shape) <= 2:
             self.batch, self.inner = 0, 1
         else:

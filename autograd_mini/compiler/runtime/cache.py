@@ -5,24 +5,20 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
-import os
-import tempfile
 import threading
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
 from autograd_mini.compiler.cpu import target
 from autograd_mini.compiler.runtime.arena import immortal
+from autograd_mini.disk import cache_folder, write_atomically
 
 _lock = threading.Lock()
 _addresses: dict[str, int] = {}
 
 
 def folder() -> Path:
-    root = os.environ.get("AUTOGRAD_MINI_CACHE") or platformdirs.user_cache_dir("autograd-mini")
-    return Path(root) / "kernels"
+    return cache_folder() / "kernels"
 
 
 @functools.cache
@@ -62,9 +58,7 @@ def machine_code(source: str, symbol: str) -> bytes:
     code = build(source, symbol)
     with contextlib.suppress(OSError):  # a cache that cannot be written only costs time
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            (partial := Path(scratch, symbol)).write_bytes(checksum(code) + code)
-            partial.replace(path)
+        write_atomically(path, checksum(code) + code, durable=False)
     return code
 
 

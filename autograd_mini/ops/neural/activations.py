@@ -70,20 +70,27 @@ def _normal_cdf(x: Value) -> Value:
     return np.where(x < 0, tail, 1 - tail)
 
 
-sigmoid_op = Op("sigmoid", _sigmoid, by_slope(lambda out, x: out * (1 - out)))
-relu_op = Op("relu", lambda x: np.maximum(x, 0), lambda g, out, x: chain(out > 0, g))
+sigmoid_op = Op("sigmoid", _sigmoid, by_slope(lambda out, x: out * (1 - out)), kind="activation")
+relu_op = Op(
+    "relu", lambda x: np.maximum(x, 0), lambda g, out, x: chain(out > 0, g), kind="activation"
+)
 leaky_relu_op = Op(
     "leaky_relu",
     lambda x, slope: np.where(x > 0, x, x * slope),
     lambda g, out, x, slope: np.where(x > 0, g, g * slope),
+    kind="activation",
 )
 softplus_op = Op(
     "softplus",
     lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))),
     by_slope(lambda out, x: sigmoid_op(x)),
+    kind="activation",
 )
 normal_cdf_op = Op(
-    "normal_cdf", _normal_cdf, by_slope(lambda out, x: np.exp(-x * x / 2) / math.sqrt(2 * math.pi))
+    "normal_cdf",
+    _normal_cdf,
+    by_slope(lambda out, x: np.exp(-x * x / 2) / math.sqrt(2 * math.pi)),
+    kind="activation",
 )
 softmax_op = Op("softmax", _softmax, softmax_rule)
 log_softmax_op = Op(

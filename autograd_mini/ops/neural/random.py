@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from autograd_mini.core.arrays import Value
 from autograd_mini.core.tensor import Tensor, as_tensor, wrap
 from autograd_mini.ops.numpy_api.shapes import as_shape
+from autograd_mini.tracing.batch import example_numbers
 
 # The whole state of `rand`, as a checkpoint stores it: a count of draws, and a key.
 state = wrap(np.frombuffer(os.urandom(8), np.uint32).copy())
@@ -45,6 +46,8 @@ def rand(*size: int | Sequence[int]) -> Tensor:
     """Fresh float32 numbers, uniform on [0, 1). Unlike `np.random`, this compiles."""
     shape = as_shape(size[0] if len(size) == 1 else size)
     draw, key = scramble(state[0]), state[1]
+    for number in example_numbers():  # under vmap, each example has a key of its own
+        key = scramble(key + scramble(number + 1))
     state.assign(state + np.array([1, 0], np.uint32))
     positions = np.arange(math.prod(shape), dtype=np.uint32).reshape(shape)
     bits: Tensor = scramble(scramble(draw + positions) ^ scramble(draw ^ key))

@@ -21,14 +21,14 @@ solve: Op = Op(
     np.linalg.solve,
     lambda g, out, a, b: -solve(flipped(a), g) @ flipped(out),
     lambda g, out, a, b: solve(flipped(a), g),
-    kind="opaque",
+    kind="stacked",
 )
-inv = Op("inv", np.linalg.inv, lambda g, out, a: -flipped(out) @ g @ flipped(out), kind="opaque")
-cholesky = Op("cholesky", np.linalg.cholesky, cholesky_rule, kind="opaque")
+inv = Op("inv", np.linalg.inv, lambda g, out, a: -flipped(out) @ g @ flipped(out), kind="stacked")
+cholesky = Op("cholesky", np.linalg.cholesky, cholesky_rule, kind="stacked")
 log_abs_det = Op(
     "slogdet",
     lambda a: np.linalg.slogdet(a).logabsdet,
     lambda g, out, a: g[..., None, None] * flipped(inv(a)),
-    kind="opaque",
+    kind="stacked",
 )
-det_sign = Op("det_sign", lambda a: np.linalg.slogdet(a).sign, None, kind="opaque")
+det_sign = Op("det_sign", lambda a: np.linalg.slogdet(a).sign, None, kind="stacked")

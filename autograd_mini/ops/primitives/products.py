@@ -42,41 +42,49 @@ matmul = Op("matmul", np.matmul, matmul_left_rule, matmul_right_rule, kind="matm
 REGISTRY[np.matmul] = matmul
 
 
-def free_axes(x: Value, summed: Axes) -> Axes:
-    return tuple(axis for axis in range(x.ndim) if axis not in summed)
+def free_axes(x: Value, summed: Axes, batch: int) -> Axes:
+    return tuple(axis for axis in range(batch, x.ndim) if axis not in summed)
 
 
-def _contract(a: Value, b: Value, axes: tuple[Axes, Axes]) -> Value:
+def _contract(a: Value, b: Value, axes: tuple[Axes, Axes], batch: int = 0) -> Value:
+    """`np.tensordot`, for each index of the first `batch` axes."""
     if [a.shape[axis] for axis in axes[0]] != [b.shape[axis] for axis in axes[1]]:
         raise ValueError(f"axes {axes[0]} and {axes[1]} differ in size")
 
-    def matrix(x: Value, rows: Axes, columns: Axes) -> Value:
+    def matrices(x: Value, rows: Axes, columns: Axes) -> Value:
         if rows and columns and columns[0] < rows[0]:  # a copy is faster in the order of memory
-            return matrix(x, columns, rows).T
+            return flipped(matrices(x, columns, rows))
         sizes = [math.prod(x.shape[axis] for axis in group) for group in (rows, columns)]
-        return x.transpose(rows + columns).reshape(sizes)
+        return x.transpose((*range(batch), *rows, *columns)).reshape(*x.shape[:batch], *sizes)
 
-    left, right = free_axes(a, axes[0]), free_axes(b, axes[1])
-    shape = [a.shape[axis] for axis in left] + [b.shape[axis] for axis in right]
-    return (matrix(a, left, axes[0]) @ matrix(b, axes[1], right)).reshape(shape)
+    left, right = free_axes(a, axes[0], batch), free_axes(b, axes[1], batch)
+    shape = [
+        *a.shape[:batch],
+        *(a.shape[axis] for axis in left),
+        *(b.shape[axis] for axis in right),
+    ]
+    a, b = matrices(a, left, axes[0]), matrices(b, axes[1], right)
+    return (a * b if a.shape[-1] == 1 else a @ b).reshape(shape)
 
 
 def contract_left_rule(
-    grad: Value, out: Value, a: Value, b: Value, axes: tuple[Axes, Axes]
+    grad: Value, out: Value, a: Value, b: Value, axes: tuple[Axes, Axes], batch: int = 0
 ) -> Value:
-    left, right = free_axes(a, axes[0]), free_axes(b, axes[1])
-    result = contract(grad, b, axes=(tuple(range(len(left), grad.ndim)), right))
+    left, right = free_axes(a, axes[0], batch), free_axes(b, axes[1], batch)
+    result = contract(
+        grad, b, axes=(tuple(range(batch + len(left), grad.ndim)), right), batch=batch
+    )
     summed = tuple(mine for _, mine in sorted(zip(axes[1], axes[0], strict=True)))
-    return result.transpose(inverse(left + summed))
+    return result.transpose(inverse((*range(batch), *left, *summed)))
 
 
 def contract_right_rule(
-    grad: Value, out: Value, a: Value, b: Value, axes: tuple[Axes, Axes]
+    grad: Value, out: Value, a: Value, b: Value, axes: tuple[Axes, Axes], batch: int = 0
 ) -> Value:
-    left, right = free_axes(a, axes[0]), free_axes(b, axes[1])
-    result = contract(a, grad, axes=(left, tuple(range(len(left)))))
+    left, right = free_axes(a, axes[0], batch), free_axes(b, axes[1], batch)
+    result = contract(a, grad, axes=(left, tuple(range(batch, batch + len(left)))), batch=batch)
     summed = tuple(mine for _, mine in sorted(zip(*axes, strict=True)))
-    return result.transpose(inverse(summed + right))
+    return result.transpose(inverse((*range(batch), *summed, *right)))
 
 
 contract: Op = Op("tensordot", _contract, contract_left_rule, contract_right_rule, kind="matmul")

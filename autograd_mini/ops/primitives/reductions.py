@@ -29,7 +29,7 @@ def extreme_rule(grad: Value, out: Value, x: Value, axis: Axes, keepdims: bool) 
 
 
 def reduction(name: str, combine: np.ufunc, rule: Rule) -> Op:
-    return Op(name, combine.reduce, rule, kind="reduction")
+    return Op(name, combine.reduce, rule, kind="reduction", linear=combine is np.add)
 
 
 sum_ = reduction(
@@ -44,4 +44,5 @@ cumsum = Op(
     np.cumsum,
     lambda g, out, x, axis: np.flip(np.cumsum(np.flip(g, axis), axis), axis),
     kind="opaque",
+    linear=True,
 )
