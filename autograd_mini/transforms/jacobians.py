@@ -11,7 +11,7 @@ import numpy as np
 from autograd_mini.core.arrays import Value
 from autograd_mini.core.graph import Node
 from autograd_mini.core.hooks import grad_enabled, setting
-from autograd_mini.core.tensor import Tensor
+from autograd_mini.core.tensor import Tensor, as_tensor
 from autograd_mini.core.trees import Tree
 from autograd_mini.transforms.call import Argnums, Call, Function
 from autograd_mini.transforms.forward import push_forward
@@ -75,7 +75,7 @@ def by_columns(call: Call, number: int) -> Tensor:
     (block,) = on_unit_vectors(
         call, push, call.variables[number], call.outputs[0].size, call.outputs
     )
-    return block.T.copy()
+    return as_tensor(block).T.copy()
 
 
 def on_unit_vectors(
