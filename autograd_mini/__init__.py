@@ -3,31 +3,45 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from autograd_mini import nn, optim
+from autograd_mini import habits, nn, optim
 from autograd_mini.core.hooks import no_grad
 from autograd_mini.core.tensor import Tensor
 from autograd_mini.nn.weights import load, save
 from autograd_mini.ops.custom import CustomOp as Op
 from autograd_mini.ops.neural.activations import (
+    elu,
     gelu,
     leaky_relu,
     log_softmax,
     logsumexp,
     relu,
     sigmoid,
+    silu,
     softmax,
     softplus,
 )
-from autograd_mini.ops.neural.convolution import avg_pool2d, conv2d, max_pool2d
+from autograd_mini.ops.neural.attention import scaled_dot_product_attention
+from autograd_mini.ops.neural.convolution import (
+    avg_pool2d,
+    conv1d,
+    conv2d,
+    conv_transpose2d,
+    max_pool2d,
+)
 from autograd_mini.ops.neural.losses import (
     accuracy,
     binary_cross_entropy_with_logits,
     cross_entropy,
+    huber_loss,
+    kl_div,
+    l1_loss,
     mse_loss,
     nll_loss,
     one_hot,
+    smooth_l1_loss,
 )
-from autograd_mini.ops.neural.random import dropout, manual_seed, rand
+from autograd_mini.ops.neural.random import dropout, manual_seed, rand, randint, randn, randperm
+from autograd_mini.ops.numpy_api.creation import array
 from autograd_mini.ops.primitives.products import matmul
 from autograd_mini.transforms.forward import jvp
 from autograd_mini.transforms.jacobians import hessian, jacobian
@@ -45,17 +59,20 @@ LAZY = {
     "check": ("AnomalyError", "GradcheckError", "detect_anomaly", "gradcheck"),
     "compiler": ("CompileWarning", "compile", "get_num_threads", "set_num_threads"),
     "data": (),
+    "scipy": (),
     "viz.drawing": ("draw",),
 }
 
 __version__ = "0.1.0"
 __all__ = [
-    "AnomalyError", "CompileWarning", "GradcheckError", "Op", "Tensor", "accuracy", "avg_pool2d",
-    "binary_cross_entropy_with_logits", "compile", "conv2d", "cross_entropy", "detect_anomaly",
-    "draw", "dropout", "gelu", "get_num_threads", "grad", "gradcheck", "gradients", "hessian",
-    "jacobian", "jvp", "leaky_relu", "load", "log_softmax", "logsumexp", "manual_seed", "matmul",
-    "max_pool2d", "mse_loss", "nll_loss", "nn", "no_grad", "one_hot", "optim", "rand", "relu",
-    "save", "set_num_threads", "sigmoid", "softmax", "softplus", "value_and_grad", "vjp", "vmap",
+    "AnomalyError", "CompileWarning", "GradcheckError", "Op", "Tensor", "accuracy", "array",
+    "avg_pool2d", "binary_cross_entropy_with_logits", "compile", "conv1d", "conv2d",
+    "conv_transpose2d", "cross_entropy", "detect_anomaly", "draw", "dropout", "elu", "gelu",
+    "get_num_threads", "grad", "gradcheck", "gradients", "hessian", "huber_loss", "jacobian", "jvp",
+    "kl_div", "l1_loss", "leaky_relu", "load", "log_softmax", "logsumexp", "manual_seed", "matmul",
+    "max_pool2d", "mse_loss", "nll_loss", "nn", "no_grad", "one_hot", "optim", "rand", "randint",
+    "randn", "randperm", "relu", "save", "scaled_dot_product_attention", "set_num_threads",
+    "sigmoid", "silu", "smooth_l1_loss", "softmax", "softplus", "value_and_grad", "vjp", "vmap",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:
@@ -65,7 +82,8 @@ if not TYPE_CHECKING:
             if name == package or name in names:
                 module = importlib.import_module(f"{__name__}.{package}")
                 return module if name == package else getattr(module, name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        in_numpy = not name.startswith("_") and name in dir(importlib.import_module("numpy"))
+        raise habits.missing(__name__, name, f"np.{name}" if in_numpy else None)
 
     def __dir__() -> list[str]:
         return __all__

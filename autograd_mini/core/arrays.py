@@ -10,7 +10,7 @@ Shape: TypeAlias = tuple[int, ...]
 # An array, a number or a tensor. NumPy's types cannot say that its functions give tensors back.
 Value: TypeAlias = Any
 
-NUMBERS = frozenset((float, int, bool))  # Python's, which NumPy promotes weakly
+NUMBERS = frozenset((float, int, bool, complex))  # Python's, which NumPy promotes weakly
 ZEROS = bytes(32)
 
 

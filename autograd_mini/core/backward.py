@@ -13,11 +13,15 @@ from autograd_mini.core.arrays import NUMBERS, Value
 from autograd_mini.core.graph import Leaf, Node, Source, ancestors
 from autograd_mini.core.hooks import backward_hooks, grad_enabled, is_traced, observers, setting
 from autograd_mini.core.sites import describe_site
+from autograd_mini.core.sums import summed
 from autograd_mini.core.tensor import Tensor, adopt, as_tensor, source_of, wrap
 from autograd_mini.core.views import LARGE, modify
 
 if TYPE_CHECKING:
     from autograd_mini.core.op import Update
+
+
+IN_A_RULE = "raised by the rule for input"
 
 
 def backpropagate(
@@ -53,10 +57,14 @@ def backpropagate(
             for index, source in enumerate(node.inputs):
                 if source not in wanted or (rule := op.rules[0 if op.variadic else index]) is None:
                     continue
-                if op.variadic:
-                    share = rule(index, grad, out, inputs, **params)
-                else:
-                    share = rule(grad, out, *inputs, **params)
+                try:
+                    if op.variadic:
+                        share = rule(index, grad, out, inputs, **params)
+                    else:
+                        share = rule(grad, out, *inputs, **params)
+                except Exception as error:
+                    error.add_note(f"{IN_A_RULE} {index} of {described(node)}")
+                    raise
                 if type(share) is Patch:
                     sums.patch(source, share, node, grad, inputs[index])
                     continue
@@ -139,22 +147,22 @@ def unbroadcast(share: Value, node: Node, index: int, on_tensors: bool) -> Value
     elif not isinstance(share, np.ndarray | np.generic):
         share = np.asarray(share)
     if share.shape != shape:
-        extra = share.ndim - len(shape)
+        extra, total = share.ndim - len(shape), np.sum if on_tensors else summed
         if extra > 0 and share.shape[extra:] == shape:  # as for a bias
-            share = np.add.reduce(share, axis=tuple(range(extra)))
+            share = total(share, tuple(range(extra)))
         elif share.ndim == 0:
             share = np.broadcast_to(share, shape)
         elif extra >= 0 and all(n in (1, share.shape[extra + a]) for a, n in enumerate(shape)):
             stretched = (extra + axis for axis, size in enumerate(shape) if size == 1)
-            share = share.sum(axis=(*range(extra), *stretched)).reshape(shape)
+            share = total(share, (*range(extra), *stretched)).reshape(shape)
         else:
             shapes = f"shape {share.shape} for an input of shape {shape}"
             raise ValueError(f"a rule of {described(node)} returned {shapes}")
     if share.dtype == dtype:
         return share
-    if share.dtype.kind not in "fiub":
-        raise TypeError(f"a rule of {described(node)} returned {share!r}, not real numbers")
-    return share.astype(dtype)
+    if share.dtype.kind not in "fciub":
+        raise TypeError(f"a rule of {described(node)} returned {share!r}, not numbers")
+    return (share if dtype.kind == "c" else share.real).astype(dtype)
 
 
 def described(node: Node) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal
@@ -89,12 +90,13 @@ class Op:
             if type(error) is not ValueError:
                 raise
             shapes = " and ".join(str(np.shape(value)) for value in values)
-            raise ValueError(f"{self.name} cannot take shapes {shapes}: {error}") from None
+            cause = re.sub(r".*gufunc signature.*\((size .*)\)", r"\1", str(error))
+            raise ValueError(f"{self.name} cannot take shapes {shapes}: {cause}") from None
         out = wrap(data) if type(data) is np.ndarray else wrap(np.asarray(data), None, SCALAR)
 
         if tracked and (kind := out._array.dtype.kind) not in "iub" and grad_enabled.get():
-            if kind != "f":
-                raise TypeError(f"{self.name} gave {out.dtype}; only real numbers have gradients")
+            if kind not in "fc":
+                raise TypeError(f"{self.name} gave {out.dtype}; only numbers have gradients")
             node = out._node = Node()
             node.op, node.values, node.params, node.out = self, values, params, out._array
             node.inputs = sources = []

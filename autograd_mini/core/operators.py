@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from autograd_mini.core.arrays import Array, Shape
+from autograd_mini import habits
+from autograd_mini.core.arrays import NUMBERS, Array, Shape
 
 if TYPE_CHECKING:
     from autograd_mini.core.tensor import Tensor
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # A function of NumPy's or from `operator`, to what does its work on tensors. `ops/` fills it.
 REGISTRY: dict[Any, Any] = {}
+PLAIN: set[type] = {*NUMBERS, np.ndarray}  # operands that have no rules of their own
 
 
 def method(function: Any) -> Callable[..., Tensor]:
@@ -31,15 +33,23 @@ def method(function: Any) -> Callable[..., Tensor]:
 def binary(ufunc: np.ufunc) -> tuple[Binary, Binary, Binary]:
     """An operator, its reflection and its form with `=`. A ufunc is one op, so they skip a call."""
     return (
-        lambda self, other: REGISTRY[ufunc].apply((self, other), {}),
-        lambda self, other: REGISTRY[ufunc].apply((other, self), {}),
+        lambda self, other: (
+            REGISTRY[ufunc].apply((self, other), {})
+            if type(other) in PLAIN
+            else REGISTRY[operator.call](ufunc, self, other)
+        ),
+        lambda self, other: (
+            REGISTRY[ufunc].apply((other, self), {})
+            if type(other) in PLAIN
+            else REGISTRY[operator.call](ufunc, other, self)
+        ),
         lambda self, other: REGISTRY[operator.iadd](ufunc, self, other),
     )
 
 
 def equality(ufunc: np.ufunc) -> Callable[[Any, object], Any]:
     """`==` and `!=`, which leave it to Python to compare a tensor with None or a string."""
-    numeric = (int, float, list, tuple, np.ndarray, np.generic)
+    numeric = (int, float, complex, list, tuple, np.ndarray, np.generic)
     return lambda self, other: (
         REGISTRY[ufunc](self, other) if isinstance(other, (Operators, *numeric)) else NotImplemented
     )
@@ -49,6 +59,7 @@ class Operators:
     __slots__ = ("__weakref__", "_array")
 
     _array: Array
+    __pandas_priority__ = 5000  # so that `series - tensor` is left to the tensor
 
     @property
     def shape(self) -> Shape:
@@ -78,6 +89,13 @@ class Operators:
     def real(self) -> Tensor:
         return REGISTRY[np.real](self)  # type: ignore[no-any-return]
 
+    @property
+    def imag(self) -> Tensor:
+        return REGISTRY[np.imag](self)  # type: ignore[no-any-return]
+
+    def __divmod__(self, other: ArrayLike) -> tuple[Tensor, Tensor]:
+        return self // other, self % other
+
     def __len__(self) -> int:
         return len(self._array)
 
@@ -88,12 +106,16 @@ class Operators:
         return REGISTRY[np.reshape](self, shape[0] if len(shape) == 1 else shape, **options)  # type: ignore[no-any-return]
 
     def transpose(self, *axes: Any) -> Tensor:
+        if len(axes) == 2 and self.ndim > 2:
+            raise ValueError(f"transpose takes every axis; to swap two, write x.swapaxes{axes}")
         return REGISTRY[np.transpose](self, axes[0] if len(axes) == 1 else axes or None)  # type: ignore[no-any-return]
 
     def copy(self, order: Literal["C", "F", "A", "K"] = "C") -> Tensor:
         return REGISTRY[np.copy](self, order)  # type: ignore[no-any-return]
 
     def flatten(self, order: Literal["C", "F"] = "C") -> Tensor:
+        if isinstance(order, int):
+            raise TypeError("flatten takes no axis; write x.reshape(len(x), -1)")
         return self.ravel(order).copy()
 
     def fill(self, value: ArrayLike) -> None:
@@ -108,8 +130,6 @@ class Operators:
         return REGISTRY[np.ufunc](ufunc, how, inputs, options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        if function in REGISTRY:
-            return REGISTRY[function](*args, **options)
         return REGISTRY[None](function, args, options)
 
     __hash__ = object.__hash__
@@ -140,4 +160,8 @@ class Operators:
     take, put, repeat = method(np.take), method(np.put), method(np.repeat)
     clip, astype, dot = method(np.clip), method(np.astype), method(np.dot)
     trace, diagonal = method(np.trace), method(np.diagonal)
+    conj = conjugate = method(np.conjugate)
     ravel, squeeze, swapaxes = method(np.ravel), method(np.squeeze), method(np.swapaxes)
+
+
+habits.teach(Operators, habits.OF_TENSORS)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 import warnings
 import weakref
 from collections.abc import Callable
@@ -11,10 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from autograd_mini.core.arrays import Array, Value, read_only
+from autograd_mini.core.arrays import NUMBERS, Array, Value, read_only
+from autograd_mini.core.foreign import NO_ARRAY, is_sparse_product, outermost_call, replacement
 from autograd_mini.core.graph import Leaf, Source, is_live
 from autograd_mini.core.hooks import Change, grad_enabled, inside_transform, observers
-from autograd_mini.core.operators import Operators
+from autograd_mini.core.operators import PLAIN, REGISTRY, Operators
 
 
 class SCALAR:
@@ -55,9 +57,9 @@ class Tensor(Operators):
         elif isinstance(data, np.ndarray) and hasattr(data, "mask"):
             raise TypeError("a tensor cannot hold a masked array's mask; use .filled(value)")
         self._array = np.array(data, dtype=dtype) if source is None else source._array
-        if self._array.dtype.kind not in "fiub":
+        if self._array.dtype.kind not in "fciub":
             given = f"{type(data).__name__} of dtype {self._array.dtype}"
-            raise TypeError(f"a tensor holds real numbers or booleans, not a {given}")
+            raise TypeError(f"a tensor holds numbers or booleans, not a {given}")
         self._name, self._requires_grad = name, False
         if requires_grad:
             self.requires_grad = True
@@ -71,7 +73,7 @@ class Tensor(Operators):
 
     @requires_grad.setter
     def requires_grad(self, wanted: bool) -> None:
-        if wanted and self._array.dtype.kind != "f":
+        if wanted and self._array.dtype.kind not in "fc":
             raise TypeError(
                 f"only floating-point tensors can require gradients, not {self.dtype}; "
                 "write 1.0 for 1, or pass dtype=float"
@@ -173,7 +175,10 @@ class Tensor(Operators):
         return escape(self, ".tolist()").tolist()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        refuse_to_leave_graph(self, "conversion to a NumPy array (np.asarray, np.array)", FILL)
+        if is_sparse_product(caller := sys._getframe(1)):
+            return NO_ARRAY
+        if has_gradient_to_lose(self):
+            refuse_to_leave_graph(self, *conversion_by(outermost_call(caller)))
         array = np.array(escape(self, "conversion to a NumPy array"), dtype=dtype)
         # Code that was written for arrays may count on a write reaching the original.
         return read_only(array) if inside_transform.get() and not copy else array
@@ -198,6 +203,10 @@ class Tensor(Operators):
         refuse_to_leave_graph(self, "float(), a function from `math`, or `array[i] = tensor`", FILL)
         return float(escape(self, "float()").item())
 
+    def __complex__(self) -> complex:
+        refuse_to_leave_graph(self, "complex(), or a function from `cmath`", FILL)
+        return complex(escape(self, "complex()").item())
+
     def __int__(self) -> int:
         return int(escape(self, "int()").item())
 
@@ -215,7 +224,7 @@ class Tensor(Operators):
 
     def __repr__(self) -> str:
         parts = [np.array2string(escape(self, "printing"), separator=", ", prefix="Tensor(")]
-        if self.dtype not in (np.float64, np.int64, np.bool_):
+        if self.dtype not in (np.float64, np.complex128, np.int64, np.bool_):
             parts.append(f"dtype={self.dtype}")
         if self._name is not None:
             parts.append(f"name={self._name!r}")
@@ -227,14 +236,27 @@ class Tensor(Operators):
 
 FILL = (
     "To fill an array with tensors, make it with np.zeros_like(x) or np.zeros(shape, like=x), "
-    "or join them with np.stack"
+    "or join them with am.array or np.stack"
 )
+OWN_OP = "Give the function a derivative with am.Op"
+PLAIN.add(Tensor)
 
 
-def refuse_to_leave_graph(
-    tensor: Tensor, how: str, remedy: str = "Give the function a derivative with am.Op"
-) -> None:
-    if tensor._requires_grad and grad_enabled.get() and is_live(source_of(tensor)):
+def conversion_by(function: str | None) -> tuple[str, str]:
+    """What to call a conversion to an array, and its remedy."""
+    if function is None:
+        return "conversion to a NumPy array (np.asarray, np.array)", FILL
+    ours = replacement(function)
+    remedy = f"Use {ours}" if ours else f"{FILL}. Or, {OWN_OP[0].lower()}{OWN_OP[1:]}"
+    return f"{function} turns what it gets into NumPy arrays, which", remedy
+
+
+def has_gradient_to_lose(tensor: Tensor) -> bool:
+    return tensor._requires_grad and grad_enabled.get() and is_live(source_of(tensor))
+
+
+def refuse_to_leave_graph(tensor: Tensor, how: str, remedy: str = OWN_OP) -> None:
+    if has_gradient_to_lose(tensor):
         raise TypeError(
             f"{how} would lose this tensor's gradient. {remedy}. If no gradient is wanted, use "
             ".detach(), .numpy() or .item()"
@@ -276,7 +298,20 @@ def variable_of(tensor: Tensor) -> Tensor:
 
 
 def as_tensor(data: ArrayLike) -> Tensor:
-    return data if isinstance(data, Tensor) else Tensor(data)
+    if isinstance(data, Tensor):
+        return data
+    return REGISTRY[np.asarray](data) if lists_tensors(data) else Tensor(data)
+
+
+as_value: Callable[[Any], Value] = as_tensor  # for NumPy's functions, whose types know no tensor
+
+
+def lists_tensors(data: Any) -> bool:
+    """Whether it is a list or tuple with a tensor somewhere inside."""
+    if type(data) not in (list, tuple) or NUMBERS.issuperset(map(type, data)):
+        return False
+    is_tensor = (isinstance(x, Tensor) or hasattr(type(x), "__tensor__") for x in data)
+    return any(is_tensor) or any(map(lists_tensors, data))
 
 
 def source_of(tensor: Tensor) -> Source:

@@ -1,6 +1,8 @@
 """Nested tuples, lists and dicts, which functions take and return in place of one array."""
 
-from collections.abc import Callable
+from collections import UserDict, UserList, deque
+from collections.abc import Callable, Iterable
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 Tree: TypeAlias = Any  # a leaf, or a tuple, list or dict of trees
@@ -32,3 +34,15 @@ def leaves(tree: Tree) -> list[Any]:
 def with_leaves(tree: Tree, new: list[Any]) -> Tree:
     remaining = iter(new)
     return map_tree(lambda _: next(remaining), tree)
+
+
+def held_by(item: Any) -> Iterable[tuple[Any, Any]]:
+    """What any of Python's containers holds, by key, index or field."""
+    if isinstance(item, dict | UserDict):
+        return item.items()
+    if isinstance(item, list | tuple | deque | UserList | set | frozenset):
+        return enumerate(item)
+    if isinstance(item, SimpleNamespace):
+        return vars(item).items()
+    names = getattr(type(item), "__dataclass_fields__", ())
+    return [(name, getattr(item, name, None)) for name in names]

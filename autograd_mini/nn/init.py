@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
+from autograd_mini import habits
 from autograd_mini.core.arrays import Array
 from autograd_mini.ops.neural.random import generator
 
@@ -61,3 +63,9 @@ def xavier_normal(shape: Shape) -> Array:
 def xavier_uniform(shape: Shape) -> Array:
     """Uniform with variance 2/(fan_in + fan_out), for tanh and sigmoid."""
     return uniform(shape, math.sqrt(3 / fan_mean(shape)))
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> NoReturn:
+        raise habits.missing(__name__, name)

@@ -1,6 +1,7 @@
 """Layers with weights, activations, pooling and dropout."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -33,6 +34,29 @@ def weight_and_bias(
     return weight, Parameter(values, dtype=dtype)
 
 
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    if x.shape[-1:] != weight.shape[1:]:
+        raise ValueError(
+            f"the layer takes {weight.shape[1]} features, but its input of shape {x.shape} has "
+            f"{x.shape[-1] if x.ndim else 'none'}"
+        )
+    out: Tensor = x @ transpose(weight, axes=(1, 0))  # `.T`, with no view kept
+    return out if bias is None else out + bias
+
+
+def only_defaults(layer: Module, **arguments: tuple[Any, Any]) -> None:
+    """Each argument of PyTorch's that is not supported comes with its value and its default."""
+    for name, (value, default) in arguments.items():
+        if value != default:
+            raise TypeError(f"{type(layer).__name__} does not support {name}={value!r}")
+
+
+def per_group(channels: int, others: int, groups: int) -> int:
+    if groups < 1 or channels % groups or others % groups:
+        raise ValueError(f"groups={groups} must divide the channels, {channels} and {others}")
+    return channels // groups
+
+
 class Linear(Module):
     """`x @ weight.T + bias`, with a weight of shape (out_features, in_features)."""
 
@@ -52,12 +76,15 @@ class Linear(Module):
         )
 
     def forward(self, x: ArrayLike) -> Tensor:
-        out: Tensor = as_tensor(x) @ transpose(self.weight, axes=(1, 0))  # `.T`, with no view kept
-        return out if self.bias is None else out + self.bias
+        return linear(as_tensor(x), self.weight, self.bias)
 
 
-class Conv2d(Module):
-    """`conv2d` with a weight of shape (out_channels, in_channels, *kernel_size)."""
+class Convolution(Module):
+    """A weight of shape (out_channels, in_channels / groups, *kernel_size), and a bias."""
+
+    groups = 1
+    function: Any
+    sizes: Any  # which checks `kernel_size`, and makes a tuple of it
 
     def __init__(
         self,
@@ -67,40 +94,71 @@ class Conv2d(Module):
         stride: Size = 1,
         padding: Size | str = 0,
         dilation: Size = 1,
-        *,
+        groups: int = 1,
         bias: bool = True,
+        padding_mode: str = "zeros",
+        *,
         weight_init: init.Initializer = init.fan_in_uniform,
         bias_init: init.Initializer | None = None,
         dtype: DTypeLike = np.float32,
     ) -> None:
+        only_defaults(self, padding_mode=(padding_mode, "zeros"))
         self.in_channels, self.out_channels = in_channels, out_channels
-        self.kernel_size = convolution.pair("kernel_size", kernel_size)
+        self.kernel_size = self.sizes(kernel_size)
         self.stride, self.padding, self.dilation = stride, padding, dilation
-        shape = (out_channels, in_channels, *self.kernel_size)
+        if groups != 1:
+            self.groups = groups
+        shape = (out_channels, per_group(in_channels, out_channels, groups), *self.kernel_size)
         self.weight, self.bias = weight_and_bias(
-            shape, (2, 3, 1, 0), bias, weight_init, bias_init, dtype
+            shape, (*range(2, len(shape)), 1, 0), bias, weight_init, bias_init, dtype
         )
 
     def forward(self, x: ArrayLike) -> Tensor:
-        return convolution.conv2d(
-            x, self.weight, self.bias, self.stride, self.padding, self.dilation
-        )
+        settings = (self.stride, self.padding, self.dilation, self.groups)
+        return as_tensor(self.function(x, self.weight, self.bias, *settings))
+
+
+class Conv1d(Convolution):
+    """`conv1d` on (batch, channels, length)."""
+
+    function = staticmethod(convolution.conv1d)
+    sizes = staticmethod(lambda size: (convolution.single("kernel_size", size),))
+
+
+class Conv2d(Convolution):
+    """`conv2d` on (batch, channels, height, width)."""
+
+    function = staticmethod(convolution.conv2d)
+    sizes = staticmethod(lambda size: convolution.pair("kernel_size", size))
 
 
 class Embedding(Module):
-    """A table with one trainable row for each integer id."""
+    """A table with one trainable row for each integer id. Row `padding_idx` is 0, and stays."""
+
+    padding_idx: int | None = None
 
     def __init__(
-        self, num_embeddings: int, embedding_dim: int, *, dtype: DTypeLike = np.float32
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        *,
+        dtype: DTypeLike = np.float32,
     ) -> None:
         self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
-        self.weight = Parameter(init.normal((num_embeddings, embedding_dim)), dtype=dtype)
+        table = init.normal((num_embeddings, embedding_dim))
+        if padding_idx is not None:
+            table[padding_idx], self.padding_idx = 0, padding_idx % num_embeddings
+        self.weight = Parameter(table, dtype=dtype)
 
     def forward(self, ids: ArrayLike) -> Tensor:
         ids = as_tensor(ids)
         if ids.dtype.kind not in "iu":
             raise TypeError(f"Embedding needs integer ids, not {ids.dtype}")
-        return self.weight[check_range(ids, size=self.num_embeddings, what="id")]
+        rows: Any = self.weight[check_range(ids, size=self.num_embeddings, what="id")]
+        if self.padding_idx is not None:
+            rows = np.where((ids == self.padding_idx)[..., None], rows.detach(), rows)
+        return as_tensor(rows)
 
 
 class Flatten(Module):
@@ -114,6 +172,28 @@ class Flatten(Module):
         start = normalize_axis_index(self.start_dim, tensor.ndim)
         stop, shape = normalize_axis_index(self.end_dim, tensor.ndim) + 1, tensor.shape
         return tensor.reshape((*shape[:start], math.prod(shape[start:stop]), *shape[stop:]))
+
+
+class Unflatten(Module):
+    """Split one axis into several."""
+
+    def __init__(self, dim: int, unflattened_size: tuple[int, ...]) -> None:
+        self.dim, self.unflattened_size = dim, tuple(unflattened_size)
+
+    def forward(self, x: ArrayLike) -> Tensor:
+        tensor = as_tensor(x)
+        axis, shape = normalize_axis_index(self.dim, tensor.ndim), tensor.shape
+        return tensor.reshape((*shape[:axis], *self.unflattened_size, *shape[axis + 1 :]))
+
+
+class Identity(Module):
+    """It takes any arguments, so that it can stand in for any layer."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    def forward(self, x: Any) -> Any:
+        return x
 
 
 class Dropout(Module):
@@ -160,6 +240,19 @@ class GELU(Module):
 
     def forward(self, x: ArrayLike) -> Tensor:
         return activations.gelu(x, self.approximate)
+
+
+class SiLU(Module):
+    def forward(self, x: ArrayLike) -> Tensor:
+        return activations.silu(x)
+
+
+class ELU(Module):
+    def __init__(self, alpha: float = 1.0) -> None:
+        self.alpha = alpha
+
+    def forward(self, x: ArrayLike) -> Tensor:
+        return activations.elu(x, self.alpha)
 
 
 class Sigmoid(Module):

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from numpy.typing import ArrayLike, DTypeLike
 
+from autograd_mini import habits
+from autograd_mini.core.arrays import NUMBERS
 from autograd_mini.core.hooks import Scope, current_scope
 from autograd_mini.core.sites import Site, is_library, user_site
 from autograd_mini.core.tensor import Tensor
-from autograd_mini.nn.state import load_tensors, snapshot
+from autograd_mini.core.trees import held_by
+from autograd_mini.nn.state import Unmatched, load_tensors, snapshot
 
 Hook = Callable[["Module", tuple[Any, ...], Any], Any]
-CONTAINERS = (list, tuple, dict)
 
 
 class Parameter(Tensor):
@@ -37,12 +39,21 @@ def dotted(prefix: str, name: str) -> str:
 
 
 def members(name: str, item: Any) -> Iterator[tuple[str, Any]]:
-    """An attribute, or what it holds if it is a list, a tuple or a dict."""
-    if isinstance(item, CONTAINERS):
-        for key, inner in item.items() if isinstance(item, dict) else enumerate(item):
-            yield from members(f"{name}.{key}", inner)
-    else:
+    """An attribute, or what it holds if it is a container."""
+    if isinstance(item, Tensor | Module):
         yield name, item
+        return
+    for key, inner in held_by(item):
+        if isinstance(item, set | frozenset) and isinstance(inner, Parameter | Module):
+            raise TypeError(f"the set {name!r} has no order to name its layers by; use a list")
+        yield from members(f"{name}.{key}", inner)
+
+
+def each_once(named: Iterable[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    unique: dict[int, tuple[str, Any]] = {}
+    for name, item in named:
+        unique.setdefault(id(item), (name, item))
+    return list(unique.values())
 
 
 class HookHandle:
@@ -77,7 +88,12 @@ class Module:
         code = getattr(cls.forward, "__code__", None)
         is_ours = code and is_library(code.co_filename) and not hasattr(cls.forward, "__wrapped__")
         object.__setattr__(module, "_site", user_site() if is_ours else None)
+        if is_ours and kwargs and (advice := habits.for_arguments(kwargs.keys() - {"dim"})):
+            raise TypeError(f"{cls.__name__} does not take all of these arguments{advice}")
         return module
+
+    def __init__(self) -> None:
+        """A subclass need not call it. It is here to refuse arguments."""
 
     def __getstate__(self) -> Any:
         state: Any = super().__getstate__()
@@ -91,6 +107,12 @@ class Module:
         token = current_scope.set(tuple.__new__(Scope, (self, current_scope.get(), self._site)))
         try:
             output = self.forward(*args, **kwargs)
+        except ValueError as error:
+            if type(error) is ValueError and not hasattr(error, "layer"):
+                error.layer = path = path_of(current_scope.get())  # type: ignore[attr-defined,arg-type]
+                if path:
+                    error.args = (f"in layer {path!r} ({type(self).__name__}): {error}",)
+            raise
         finally:
             current_scope.reset(token)
         for handle in self._hooks:
@@ -121,25 +143,28 @@ class Module:
 
     def _members(self) -> Iterator[tuple[str, Any]]:
         for name, item in vars(self).items():
-            if isinstance(item, MEMBERS):
+            if type(item) not in NUMBERS:
                 yield from members(name, item)
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
         return ((name, item) for name, item in self._members() if isinstance(item, Module))
 
-    def named_modules(self, prefix: str = "", *outer: Module) -> Iterator[tuple[str, Module]]:
-        """This module and all that are inside it, under their dotted names."""
+    def _every_path(self, prefix: str, *outer: Module) -> Iterator[tuple[str, Module]]:
         yield prefix, self
         for name, child in self.named_children():
             if id(child) not in map(id, (self, *outer)):  # it may refer to its owner
-                yield from child.named_modules(dotted(prefix, name), self, *outer)
+                yield from Module._every_path(child, dotted(prefix, name), self, *outer)
+
+    def named_modules(self, prefix: str = "") -> Iterator[tuple[str, Module]]:
+        """This module and all that are inside it, each once, under its first dotted name."""
+        return iter(each_once(self._every_path(prefix)))
 
     def modules(self) -> Iterator[Module]:
         return (module for _, module in self.named_modules())
 
     def named_state(self) -> Iterator[tuple[str, Tensor]]:
         """The parameters and buffers themselves."""
-        for prefix, module in self.named_modules():
+        for prefix, module in self._every_path(""):
             for name, item in Module._own_state(module):
                 yield dotted(prefix, name), item
 
@@ -149,11 +174,7 @@ class Module:
 
     def named_parameters(self) -> list[tuple[str, Parameter]]:
         """Each parameter once, under its first dotted name."""
-        unique: dict[int, tuple[str, Parameter]] = {}
-        for name, item in self.named_state():
-            if isinstance(item, Parameter):
-                unique.setdefault(id(item), (name, item))
-        return list(unique.values())
+        return each_once(pair for pair in self.named_state() if isinstance(pair[1], Parameter))
 
     def parameters(self) -> list[Parameter]:
         return [parameter for _, parameter in self.named_parameters()]
@@ -162,9 +183,12 @@ class Module:
         """The parameters and buffers as they are now; later training does not change them."""
         return snapshot(dict(self.named_state()))
 
-    def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
-        """Take all of `state`, or raise and take none of it."""
-        load_tensors(dict(self.named_state()), state)
+    def load_state_dict(self, state: Mapping[str, ArrayLike], strict: bool = True) -> Unmatched:
+        """Take all of `state`, or raise and take none of it.
+
+        Unless `strict`, keys that only one side has are passed over, and returned.
+        """
+        return load_tensors(dict(self.named_state()), state, strict)
 
     def zero_grad(self) -> None:
         for parameter in self.parameters():
@@ -192,22 +216,27 @@ class Module:
         return f"{type(self).__name__}({', '.join(settings)})"
 
 
-MEMBERS = (Tensor, Module, *CONTAINERS)
+habits.teach(Module, habits.OF_MODULES)
 
 
-class Sequential(Module):
-    """Modules that run one after the other."""
+def path_of(scope: Scope) -> str:
+    """The dotted name of a running module within the outermost one."""
+    root = scope
+    while root.parent:
+        root = root.parent
+    return next((name for name, each in root.module.named_modules() if each is scope.module), "")
 
-    def __init__(self, *layers: Module) -> None:
-        self.layers = list(layers)
-        for layer in layers:
-            if not isinstance(layer, Module):
-                raise TypeError(f"Sequential takes modules, such as nn.ReLU(), not {layer!r}")
 
-    def forward(self, x: Any) -> Any:
-        for layer in self.layers:
-            x = layer(x)
-        return x
+def require_module(owner: Module, layer: Any) -> Module:
+    if not isinstance(layer, Module):
+        raise TypeError(f"{type(owner).__name__} takes modules, such as nn.ReLU(), not {layer!r}")
+    return layer
+
+
+class Container(Module):
+    """Its layers have their index or key for a name."""
+
+    layers: Any
 
     def _members(self) -> Iterator[tuple[str, Any]]:
         return ((name.removeprefix("layers."), item) for name, item in super()._members())
@@ -215,11 +244,76 @@ class Sequential(Module):
     def __len__(self) -> int:
         return len(self.layers)
 
-    def __iter__(self) -> Iterator[Module]:
-        return iter(self.layers)
+    def __iter__(self) -> Iterator[Any]:
+        yield from self.layers
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.layers[key]
+
+    def __setitem__(self, key: Any, layer: Module) -> None:
+        self.layers[key] = require_module(self, layer)
+
+    def __delitem__(self, key: Any) -> None:
+        del self.layers[key]
+
+
+class ModuleList(Container):
+    """A list of modules. A plain list does as well."""
+
+    def __init__(self, modules: Iterable[Module] | None = None) -> None:
+        self.layers = []
+        self.extend(modules or ())
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return ModuleList(self.layers[index]) if isinstance(index, slice) else self.layers[index]
+
+    def append(self, module: Module) -> Self:
+        return self.extend([module])
+
+    def extend(self, modules: Iterable[Module]) -> Self:
+        self.layers += [require_module(self, layer) for layer in modules]
+        return self
+
+    def insert(self, index: int, module: Module) -> None:
+        self.layers.insert(index, require_module(self, module))
+
+
+class Sequential(ModuleList):
+    """Modules that run one after the other."""
+
+    def __init__(self, *layers: Module) -> None:
+        super().__init__(layers)
+
+    def forward(self, x: Any) -> Any:
+        for layer in self.layers:
+            x = layer(x)
+        return x
 
     def __getitem__(self, index: int | slice) -> Any:
         return Sequential(*self.layers[index]) if isinstance(index, slice) else self.layers[index]
 
-    def __setitem__(self, index: int, layer: Module) -> None:
-        self.layers[index] = layer
+
+class ModuleDict(Container):
+    """A dict of modules. A plain dict does as well."""
+
+    def __init__(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] = ()) -> None:
+        self.layers = {}
+        self.update(modules)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in vars(self).get("layers", ()):
+            return self.layers[name]
+        return object.__getattribute__(self, name)
+
+    def update(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]]) -> None:
+        for key, layer in dict(modules).items():
+            self[key] = layer
+
+    def keys(self) -> Any:
+        return self.layers.keys()
+
+    def values(self) -> Any:
+        return self.layers.values()
+
+    def items(self) -> Any:
+        return self.layers.items()

@@ -1,4 +1,6 @@
-"""Batch and layer normalization."""
+"""Normalization over the batch, over features, or over groups of channels."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -6,27 +8,33 @@ from numpy.typing import ArrayLike, DTypeLike
 from autograd_mini.core.arrays import Value
 from autograd_mini.core.hooks import no_grad
 from autograd_mini.core.tensor import Tensor, as_tensor
+from autograd_mini.nn.layers import only_defaults
 from autograd_mini.nn.module import Module, Parameter
+from autograd_mini.ops.neural.activations import as_float
 
 
 def moments(x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor]:
     """The mean, the deviations from it, and their mean square."""
-    mean = x.mean(axes, keepdims=True)
+    # Measured from one of the elements, so that a large offset costs no precision.
+    origin = x.detach()[tuple(slice(1 if axis in axes else None) for axis in range(x.ndim))]
+    mean = origin + (x - origin).mean(axes, keepdims=True)
     centered: Value = x - mean
     return mean, centered, np.square(centered).mean(axes, keepdims=True)
 
 
 class Normalization(Module):
-    def __init__(self, shape: tuple[int, ...], eps: float, affine: bool, dtype: DTypeLike) -> None:
+    def __init__(
+        self, shape: tuple[int, ...], eps: Any, affine: bool, bias: bool, dtype: DTypeLike
+    ) -> None:
         self.eps = eps
         self.weight = Parameter(np.ones(shape), dtype=dtype) if affine else None
-        self.bias = Parameter(np.zeros(shape), dtype=dtype) if affine else None
+        self.bias = Parameter(np.zeros(shape), dtype=dtype) if affine and bias else None
 
     def rescale(self, centered: Tensor, variance: Value, shape: tuple[int, ...]) -> Tensor:
-        scale: Tensor = 1 / np.sqrt(variance + self.eps)
-        if self.weight is None or self.bias is None:
-            return centered * scale
-        return centered * (scale * self.weight.reshape(shape)) + self.bias.reshape(shape)
+        eps = float(np.finfo(centered.dtype).eps) if self.eps is None else self.eps
+        scale: Tensor = 1 / np.sqrt(variance + eps)
+        out = centered * (scale if self.weight is None else scale * self.weight.reshape(shape))
+        return out if self.bias is None else out + self.bias.reshape(shape)
 
 
 class BatchNorm(Normalization):
@@ -43,11 +51,17 @@ class BatchNorm(Normalization):
         eps: float = 1e-5,
         momentum: float = 0.1,
         affine: bool = True,
+        track_running_stats: bool = True,
         *,
         dtype: DTypeLike = np.float32,
     ) -> None:
+        only_defaults(
+            self,
+            track_running_stats=(track_running_stats, True),
+            momentum=(momentum, momentum or 0),
+        )
         self.num_features, self.momentum = num_features, momentum
-        super().__init__((num_features,), eps, affine, dtype)
+        super().__init__((num_features,), eps, affine, True, dtype)
         self.register_buffer("running_mean", np.zeros(num_features, dtype))
         self.register_buffer("running_var", np.ones(num_features, dtype))
         self.register_buffer("num_batches_tracked", np.zeros((), np.int64))
@@ -92,15 +106,65 @@ class LayerNorm(Normalization):
         normalized_shape: int | tuple[int, ...],
         eps: float = 1e-5,
         elementwise_affine: bool = True,
+        bias: bool = True,
         *,
         dtype: DTypeLike = np.float32,
     ) -> None:
         self.normalized_shape = tuple(np.atleast_1d(normalized_shape).tolist())
-        super().__init__(self.normalized_shape, eps, elementwise_affine, dtype)
+        super().__init__(self.normalized_shape, eps, elementwise_affine, bias, dtype)
 
     def forward(self, x: ArrayLike) -> Tensor:
         x, shape = as_tensor(x), self.normalized_shape
         if x.shape[-len(shape) :] != shape:
-            raise ValueError(f"LayerNorm({shape}) cannot take shape {x.shape}")
-        _, centered, variance = moments(x, tuple(range(-len(shape), 0)))
-        return self.rescale(centered, variance, shape)
+            raise ValueError(f"{type(self).__name__}({shape}) cannot take shape {x.shape}")
+        return self.rescale(*self.spread(x, tuple(range(x.ndim - len(shape), x.ndim))), shape)
+
+    def spread(self, x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+        return moments(x, axes)[1:]
+
+
+class RMSNorm(LayerNorm):
+    """Divide each sample by its root mean square. `eps` defaults to that of the dtype."""
+
+    def __init__(
+        self,
+        normalized_shape: int | tuple[int, ...],
+        eps: float | None = None,
+        elementwise_affine: bool = True,
+        *,
+        dtype: DTypeLike = np.float32,
+    ) -> None:
+        super().__init__(normalized_shape, 0.0, elementwise_affine, False, dtype=dtype)
+        self.eps = eps
+
+    def spread(self, x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+        floats: Value = as_float(x)
+        return floats, np.square(floats).mean(axes, keepdims=True)
+
+
+class GroupNorm(Normalization):
+    """Normalize each sample over each group of its channels, which lie along axis 1."""
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        *,
+        dtype: DTypeLike = np.float32,
+    ) -> None:
+        if num_groups < 1 or num_channels % num_groups:
+            raise ValueError(f"num_groups={num_groups} must divide num_channels={num_channels}")
+        self.num_groups, self.num_channels = num_groups, num_channels
+        super().__init__((num_channels,), eps, affine, True, dtype)
+
+    def forward(self, x: ArrayLike) -> Tensor:
+        x, groups = as_tensor(x), (self.num_groups, self.num_channels // self.num_groups)
+        if x.shape[1:2] != (self.num_channels,):
+            raise ValueError(
+                f"GroupNorm of {self.num_channels} channels cannot take shape {x.shape}"
+            )
+        grouped = x.reshape(len(x), *groups, *x.shape[2:])
+        _, centered, variance = moments(grouped, tuple(range(2, grouped.ndim)))
+        return self.rescale(centered, variance, groups + (1,) * (x.ndim - 2)).reshape(x.shape)

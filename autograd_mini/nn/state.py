@@ -1,6 +1,7 @@
 """State dicts, for modules and optimizers alike."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,18 +20,35 @@ def snapshot(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {name: protect(tensor.detach(), SNAPSHOT) for name, tensor in tensors.items()}
 
 
-def load_tensors(targets: Mapping[str, Tensor], state: Mapping[str, ArrayLike]) -> None:
-    """Assign each value to the tensor of its name. Any mismatch raises before the first one."""
+class Unmatched(NamedTuple):
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+
+def load_tensors(
+    targets: Mapping[str, Tensor], state: Mapping[str, ArrayLike], strict: bool = True
+) -> Unmatched:
+    """Assign each value to the tensor of its name. Any mismatch raises before the first one.
+
+    A tensor that has several names needs a value under one of them.
+    """
     values = {k: v.detach() if isinstance(v, Tensor) else Tensor(v) for k, v in state.items()}
-    faults = [f"{key!r} {targets[key].shape} is missing" for key in targets if key not in values]
-    for key, value in values.items():
-        if key not in targets:
-            faults.append(f"{key!r} {value.shape} is not expected")
-        elif value.shape != targets[key].shape:
-            faults.append(f"{key!r} has shape {value.shape}, not {targets[key].shape}")
-        elif not np.can_cast(value.dtype, targets[key].dtype, "same_kind"):
-            faults.append(f"{key!r} is {value.dtype}, not {targets[key].dtype}")
+    given = {id(target): key for key, target in targets.items() if key in values}
+    missing = [key for key, target in targets.items() if id(target) not in given]
+    unexpected = [key for key in values if key not in targets]
+    faults = [f"{key!r} {targets[key].shape} is missing" for key in missing if strict]
+    faults += [f"{key!r} {values[key].shape} is not expected" for key in unexpected if strict]
+    for key, target in targets.items():
+        if (value := values.get(key)) is None:
+            continue
+        if value.shape != target.shape:
+            faults.append(f"{key!r} has shape {value.shape}, not {target.shape}")
+        elif not np.can_cast(value.dtype, target.dtype, "same_kind"):
+            faults.append(f"{key!r} is {value.dtype}, not {target.dtype}")
+        elif (twin := given[id(target)]) != key and not np.array_equal(value, values[twin], True):
+            faults.append(f"{key!r} and {twin!r} are one tied weight, but their values differ")
     if faults:
         raise ValueError("the state does not fit: " + "; ".join(faults))
-    for key, value in values.items():
-        targets[key].assign(value)
+    for key in given.values():
+        targets[key].assign(values[key])
+    return Unmatched(missing, unexpected)

@@ -2,9 +2,14 @@
 
 import numpy as np
 
-from autograd_mini.ops import numpy_api
+from autograd_mini.ops.numpy_api.ufuncs import LATE_UFUNCS
 
-__all__ = ["numpy_api"]
+
+def register_scipys_ufuncs() -> None:
+    from autograd_mini.ops import special  # noqa: F401
+
+
+LATE_UFUNCS["scipy.special"] = register_scipys_ufuncs
 
 # glibc gives the memory of large arrays back to the system, and the next step faults it in again.
 # Freeing one block, whose pages are never touched, raises its threshold for that to about the top.

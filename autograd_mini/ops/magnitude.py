@@ -13,6 +13,7 @@ vdot = inspect.unwrap(np.vdot)  # without NumPy's dispatch, which takes longer t
 def norm(array: Array) -> float:
     """The Euclidean norm, also where the squares leave the range of the array's dtype."""
     flat = array.ravel("K")
+    flat = np.abs(flat) if flat.dtype.kind == "c" else flat
     if flat.dtype.kind == "f" and 1e-30 < (squares := float(vdot(flat, flat))) < math.inf:
         return math.sqrt(squares)
     largest = float(np.abs(flat).max(initial=0))

@@ -6,7 +6,8 @@ import numpy as np
 
 from autograd_mini.core.hooks import no_grad
 from autograd_mini.core.tensor import Tensor, as_tensor
-from autograd_mini.optim.optimizers import distinct
+from autograd_mini.ops.primitives.reductions import squared
+from autograd_mini.optim.groups import distinct
 
 
 def with_gradients(
@@ -29,7 +30,9 @@ def clip_grad_norm(parameters: Tensor | Iterable[Tensor], max_norm: float) -> Te
     """Scale the gradients so that their joint norm is at most `max_norm`. Return the old norm."""
     pairs = with_gradients(parameters, max_norm)
     # In float64, since the gradients that need clipping most would overflow when squared.
-    norm = np.sqrt(sum(np.square(grad.astype(np.float64)).sum() for _, grad in pairs))
+    norm = np.sqrt(
+        sum(squared(grad.astype(np.result_type(grad.dtype, np.float64))).sum() for _, grad in pairs)
+    )
     scale = np.minimum(max_norm / (norm + 1e-6), 1.0)
     for weight, grad in pairs:
         weight.grad = grad * scale.astype(grad.dtype)

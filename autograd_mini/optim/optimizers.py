@@ -1,133 +1,43 @@
-"""An optimizer is one function from a weight, its gradient and its state to their next values."""
-
-import math
-from collections.abc import Iterable, Mapping
+"""SGD, RMSprop, Adam and AdamW."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from autograd_mini.core.arrays import Value
-from autograd_mini.core.hooks import no_grad
-from autograd_mini.core.tensor import Tensor, as_tensor, node_of
-from autograd_mini.core.updating import put_back, take_out, to_read
-from autograd_mini.nn.state import load_tensors, snapshot
-
-
-def distinct(parameters: Tensor | Iterable[Tensor]) -> tuple[Tensor, ...]:
-    """Each tensor once, since a weight listed twice must not be updated twice."""
-    listed = [parameters] if isinstance(parameters, Tensor) else list(parameters)
-    for item in listed:
-        if not isinstance(item, Tensor) or node_of(item) is not None:
-            raise TypeError(f"expected leaf tensors, as from model.parameters(), not {item!r}")
-    return tuple({id(item): item for item in listed}.values())
-
-
-def require(name: str, value: float, below: float = math.inf) -> float:
-    if not 0 <= value < below:
-        raise ValueError(f"{name} must be at least 0 and below {below}, not {value}")
-    return float(value)
-
-
-def flush_subnormals(average: Value, step: Value) -> Value:
-    """A dead unit's averages decay into numbers so small that arithmetic on them is slow."""
-    if (
-        isinstance(step, float) and float(step) % 16
-    ):  # three passes over an array; free in a fused loop
-        return average
-    return np.where(abs(average) < np.finfo(average.dtype).tiny, 0, average)
-
-
-class Optimizer:
-    """Subclasses name their state in `slots`, and write `update` with NumPy's functions."""
-
-    def __init__(self, parameters: Iterable[Tensor], lr: float, slots: tuple[str, ...]) -> None:
-        self.parameters = distinct(parameters)
-        if not self.parameters:
-            raise ValueError("the optimizer got no parameters")
-        # A tensor, so that a compiled step reads it afresh on each call.
-        self._lr = Tensor(require("lr", lr))
-        self._slots = ("step", *slots)
-        self._state = tuple(
-            (Tensor(0.0), *(as_tensor(np.zeros_like(weight)) for _ in slots))
-            for weight in self.parameters
-        )
-
-    @property
-    def lr(self) -> float:
-        return float(self._lr.item())
-
-    @lr.setter
-    def lr(self, value: float | Tensor) -> None:
-        self._lr.assign(value if isinstance(value, Tensor) else require("lr", value))
-
-    def update(
-        self, weight: Value, grad: Value, lr: Value, step: Value, *state: Value
-    ) -> tuple[Value, ...]:
-        """The next weight and state. `step` counts from 1; it and `lr` are float64 scalars.
-
-        It may write to `weight` and `state`, but not to `grad`.
-        """
-        raise NotImplementedError
-
-    def zero_grad(self) -> None:
-        for weight in self.parameters:
-            weight.grad = None
-
-    def step(self) -> None:
-        """Update each parameter that has a gradient."""
-        with no_grad():
-            lr = to_read(self._lr)
-            for weight, (count, *state) in zip(self.parameters, self._state, strict=True):
-                if not weight.requires_grad or (gradient := weight.grad) is None:
-                    continue
-                step = take_out(count)[()] + 1
-                value, *averages = self.update(
-                    take_out(weight), to_read(gradient), lr, step, *map(take_out, state)
-                )
-                put_back(weight, value)
-                put_back(count, step)
-                for tensor, average in zip(state, averages, strict=True):
-                    put_back(tensor, flush_subnormals(average, step))
-
-    def _tensors(self) -> dict[str, Tensor]:
-        named = {
-            f"{index}.{slot}": tensor
-            for index, state in enumerate(self._state)
-            for slot, tensor in zip(self._slots, state, strict=True)
-        }
-        return {"lr": self._lr, **named}
-
-    def state_dict(self) -> dict[str, Tensor]:
-        return snapshot(self._tensors())
-
-    def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
-        load_tensors(self._tensors(), state)
+from autograd_mini.optim.base import Optimizer, Parameters
 
 
 class SGD(Optimizer):
     """v ← momentum·v + (1 − dampening)·g, then w ← w − lr·v. The first step takes v = g."""
 
+    momentum: float
+    dampening: float
+    weight_decay: float
+    nesterov: bool
+
     def __init__(
         self,
-        parameters: Iterable[Tensor],
+        parameters: Parameters,
         lr: float = 1e-3,
         momentum: float = 0.0,
         dampening: float = 0.0,
         weight_decay: float = 0.0,
         nesterov: bool = False,
     ) -> None:
-        if nesterov and (not momentum or dampening):
-            raise ValueError("nesterov needs momentum, and no dampening")
-        super().__init__(parameters, lr, ("momentum_buffer",) if momentum else ())
-        self.momentum, self.dampening = require("momentum", momentum), float(dampening)
-        self.weight_decay, self.nesterov = require("weight_decay", weight_decay), nesterov
+        super().__init__(parameters, lr, ())
+        self.configure(
+            momentum=momentum, dampening=dampening, weight_decay=weight_decay, nesterov=nesterov
+        )
+        for group in self.param_groups:
+            if group["nesterov"] and (not group["momentum"] or group["dampening"]):
+                raise ValueError("nesterov needs momentum, and no dampening")
+        self.add_slot("momentum_buffer", needed_by="momentum")
 
     def update(
         self, weight: Value, grad: Value, lr: Value, step: Value, *state: Value
     ) -> tuple[Value, ...]:
         if self.weight_decay:
             grad = grad + self.weight_decay * weight
-        if state:
+        if state and self.momentum:
             share = (1 - self.dampening * (step > 1)).astype(weight.dtype)
             (velocity,) = state
             velocity *= self.momentum
@@ -142,14 +52,60 @@ class SGD(Optimizer):
         return weight, *state
 
 
+class RMSprop(Optimizer):
+    """Steps along the gradient, divided by its running root mean square."""
+
+    alpha: float
+    eps: float
+    weight_decay: float
+    momentum: float
+    centered: bool
+
+    def __init__(
+        self,
+        parameters: Parameters,
+        lr: float = 1e-2,
+        alpha: float = 0.99,
+        eps: float = 1e-8,
+        weight_decay: float = 0.0,
+        momentum: float = 0.0,
+        centered: bool = False,
+    ) -> None:
+        super().__init__(parameters, lr, ("square_avg",))
+        self.configure(
+            alpha=alpha, eps=eps, weight_decay=weight_decay, momentum=momentum, centered=centered
+        )
+        self.add_slot("momentum_buffer", needed_by="momentum")
+        self.add_slot("grad_avg", needed_by="centered")
+
+    def update(
+        self, weight: Value, grad: Value, lr: Value, step: Value, *state: Value
+    ) -> tuple[Value, ...]:
+        slots = dict(zip(self._slots[1:], state, strict=True))
+        if self.weight_decay:
+            grad = grad + self.weight_decay * weight
+        square = slots["square_avg"] = self.alpha * state[0] + (1 - self.alpha) * grad * grad
+        if self.centered:
+            mean = slots["grad_avg"] = self.alpha * slots["grad_avg"] + (1 - self.alpha) * grad
+            square = np.maximum(square - mean * mean, 0)
+        change = grad / (np.sqrt(square) + self.eps)
+        if self.momentum:
+            change = slots["momentum_buffer"] = self.momentum * slots["momentum_buffer"] + change
+        weight -= lr.astype(weight.dtype) * change
+        return weight, *slots.values()
+
+
 class Adam(Optimizer):
     """Steps along the gradient's running mean, divided by its running root mean square."""
 
     decoupled, usual_decay = False, 0.0
+    betas: tuple[float, float]
+    eps: float
+    weight_decay: float
 
     def __init__(
         self,
-        parameters: Iterable[Tensor],
+        parameters: Parameters,
         lr: float = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
@@ -157,8 +113,7 @@ class Adam(Optimizer):
     ) -> None:
         weight_decay = self.usual_decay if weight_decay is None else weight_decay
         super().__init__(parameters, lr, ("exp_avg", "exp_avg_sq"))
-        self.betas = require("betas[0]", betas[0], 1), require("betas[1]", betas[1], 1)
-        self.eps, self.weight_decay = require("eps", eps), require("weight_decay", weight_decay)
+        self.configure(betas=betas, eps=eps, weight_decay=weight_decay)
 
     def update(
         self, weight: Value, grad: Value, lr: Value, step: Value, *state: Value

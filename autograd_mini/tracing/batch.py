@@ -32,6 +32,7 @@ class BatchRecorder(Recorder):
         self.size = size
         self.batches: dict[Var, Tensor] = {}  # the inputs, with the examples along axis 0
         self.tracked: set[Var] = set()  # made in grad mode
+        self.quiet: set[Var] = set()  # made where NaN deserves no warning, as in a rule
         self._sites: dict[Var, Site] = {}
         self._local: set[int] = set()  # the ids of tensors that the call has made
 
@@ -60,6 +61,8 @@ class BatchRecorder(Recorder):
             self._sites[var := self.instructions[-1].out] = user_site()
             if grad_enabled.get():
                 self.tracked.add(var)
+            if np.geterr()["invalid"] == "ignore":
+                self.quiet.add(var)
 
     def recalled(self, node: Any, out: Tensor, inputs: list[Value]) -> None:
         super().recalled(node, out, inputs)
@@ -113,3 +116,7 @@ def example_numbers() -> list[Tensor]:
                 batch = adopt(np.arange(recorder.size, dtype=np.uint32))
             numbers.append(recorder.take(adopt(np.zeros((), np.uint32)), batch))
     return numbers
+
+
+def is_mapped(tensor: Tensor) -> bool:
+    return any(isinstance(each, BatchRecorder) and each.known(tensor) for each in observers.get())

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import copy
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, Protocol
@@ -16,6 +17,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from autograd_mini.core.arrays import Value
+from autograd_mini.core.foreign import NO_ARRAY, is_sparse_product
 from autograd_mini.core.hooks import observers, setting
 from autograd_mini.core.operators import REGISTRY
 from autograd_mini.core.tensor import Tensor
@@ -159,10 +161,13 @@ class ScalarTracer:
         return self.follower.join(self) if self.follower.follows(self) else Tensor(self.real_value)
 
     def __array_ufunc__(self, ufunc: Any, how: str, *inputs: Any, **options: Any) -> Any:
-        function, known = getattr(ufunc, how), ufunc in REGISTRY
-        if how == "at":
-            known = known and not any(isinstance(item, Tensor) for item in inputs)
-        return dispatch(f"np.{ufunc.__name__}", function, known, inputs, options)
+        known = how != "at" or not any(isinstance(item, Tensor) for item in inputs)
+        return dispatch(f"np.{ufunc.__name__}", getattr(ufunc, how), known, inputs, options)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if is_sparse_product(sys._getframe(1)):  # noqa: SLF001
+            return NO_ARRAY
+        return leave("conversion to a plain array", np.array, self, dtype, copy=copy)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         return dispatch(f"np.{function.__name__}", function, function in REGISTRY, args, options)
@@ -257,10 +262,6 @@ for name in ARITHMETIC.split():
 for name in ("neg", "pos", "abs", "invert", "lt", "le", "gt", "ge", "eq", "ne"):
     setattr(ScalarTracer, f"__{name}__", operation(name))
 for name, (how, function) in {
-    "array": (
-        "conversion to a plain array",
-        lambda x, dtype=None, copy=None: np.array(x, dtype, copy=copy),
-    ),
     "bool": ("a condition", bool),
     "index": ("use as a Python index", operator.index),
     "contains": ("`in`", operator.contains),

@@ -13,6 +13,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from autograd_mini.core.arrays import Shape, Value
 from autograd_mini.core.op import Op
 from autograd_mini.ops.neural.convolution import fold, unfold, window_max
+from autograd_mini.ops.numpy_api.sparse import sparse_matmul
 from autograd_mini.ops.primitives.indexing import gather, is_last, scatter, slice_, update_slice
 from autograd_mini.ops.primitives.products import contract, matmul
 from autograd_mini.ops.primitives.shapes import broadcast, concatenate, copy, reshape, transpose
@@ -118,6 +119,13 @@ def multiply_along(op: Op, given: Batch, axes: Any, batch: int = 0) -> Value:
     return out if mapped[0] else np.moveaxis(out, a.ndim - len(axes[0]), 0)
 
 
+def multiply_sparse(op: Op, batch: Batch, **params: Any) -> Value:
+    """The examples join the columns."""
+    x, *parts = batch.inputs
+    out = op(np.moveaxis(x, 0, -1).reshape(x.shape[1], -1), *parts, **params)
+    return np.moveaxis(out.reshape(*batch.shape, batch.size), -1, 0)
+
+
 def on_images(op: Op, batch: Batch, **params: Any) -> Value:
     """The examples join the batch of images."""
     (x,) = batch.inputs
@@ -144,6 +152,7 @@ RULES: dict[Op, Callable[..., Value]] = {
     is_last: lambda op, batch, shape: op(*batch.numbered(0)[1], shape=(batch.size, *shape)),
     matmul: multiply_matrices,
     contract: multiply_along,
+    sparse_matmul: multiply_sparse,
     unfold: on_images,
     fold: on_images,
     window_max: by_broadcasting,

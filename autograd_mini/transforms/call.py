@@ -34,7 +34,7 @@ Argnums = int | Sequence[int]
 
 def numbers_as_array(item: Tree) -> Tree:
     """A list of plain numbers is one array, as in NumPy. Other containers hold several."""
-    if type(item) is list and all(isinstance(leaf, int | float) for leaf in leaves(item)):
+    if type(item) is list and all(isinstance(leaf, int | float | complex) for leaf in leaves(item)):
         return np.array(item)
     return item
 
@@ -48,7 +48,7 @@ def variable(item: Value, model: Value = None) -> Tensor:
     if tensor.requires_grad:
         fresh = tensor.copy("K")
     else:
-        fresh = variable_of(tensor if tensor.dtype.kind == "f" else tensor.astype(np.float64))
+        fresh = variable_of(tensor if tensor.dtype.kind in "fc" else tensor.astype(np.float64))
     model = item if model is None else model
     is_array = alias_of(model) is not SCALAR if isinstance(model, Tensor) else np.ndim(model) > 0
     unlink(fresh, scalar=not (is_array or isinstance(model, np.ndarray)))

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from autograd_mini.core.arrays import Value
+from autograd_mini.core.arrays import NUMBERS, Value
 from autograd_mini.core.backward import recall
 from autograd_mini.core.graph import Node, Source
 from autograd_mini.core.hooks import grad_enabled, is_traced, setting
@@ -87,13 +88,15 @@ def tangent_of(node: Node, out: Value, inputs: list[Value], given: list[Value]) 
         for index, x in enumerate(inputs):
             is_index = op.kind in ("gather", "update") and index > (op.kind == "update")
             if given[index] is None:
-                given[index] = x if is_index else np.zeros_like(x) if np.ndim(x) else 0.0
+                given[index] = x if is_index else 0.0 if type(x) in NUMBERS else np.zeros_like(x)
         return moved(op, given, params)
     total = None
     for index, tangent in enumerate(given):
         if tangent is None or (rule := op.rule(index)) is None:
             continue
-        if op.kind in ("elementwise", "activation"):
+        if op.variadic:
+            term = transposed(partial(rule, index, out=out, inputs=inputs, **params), out, tangent)
+        elif op.kind in ("elementwise", "activation") and is_real(tangent, out):
             term = rule(tangent, out, *inputs, **params)
         elif op.kind == "matmul":
             term = op(*inputs[:index], tangent, *inputs[index + 1 :], **params)
@@ -103,6 +106,11 @@ def tangent_of(node: Node, out: Value, inputs: list[Value], given: list[Value]) 
             )
         total = term if total is None else total + term
     return total
+
+
+def is_real(*values: Value) -> bool:
+    """On complex numbers, a rule is its own tangent rule only if the op is holomorphic."""
+    return all(value.dtype.kind != "c" for value in values)
 
 
 def transposed(rule: Function, out: Value, tangent: Value) -> Value:
@@ -116,5 +124,5 @@ def transposed(rule: Function, out: Value, tangent: Value) -> Value:
 
 def fitted(tangent: Value, out: Value) -> Value:
     if tangent.dtype != out.dtype:
-        tangent = tangent.astype(out.dtype)
+        tangent = (tangent if out.dtype.kind == "c" else tangent.real).astype(out.dtype)
     return tangent if tangent.shape == out.shape else np.broadcast_to(tangent, out.shape)

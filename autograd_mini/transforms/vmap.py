@@ -112,7 +112,8 @@ def run(recorder: BatchRecorder, results: list[Any]) -> list[tuple[Value, bool]]
         for item in step.inputs:
             if type(item) is Var and last_use[item] == index:
                 values.pop(item, None)
-        with setting(grad_enabled, step.out in recorder.tracked):
+        errors = np.errstate(all="ignore" if step.out in recorder.quiet else None)
+        with setting(grad_enabled, step.out in recorder.tracked), errors:
             values[step.out] = applied(step, Batch(recorder.size, inputs, mapped, step.out.shape))
     return [(values[item], True) if type(item) is Var else (item, False) for item in results]
 

@@ -18,7 +18,7 @@ def leaf(data, dtype=float):
         (lambda x: np.exp(x.astype(np.float32) * 50), r"exp made inf at \[1\], from 150"),
         (lambda x: (x * 1e200) @ (x * 1e200), "matmul made inf"),
         (lambda x: np.exp(x * [-np.inf, 1000]), r"exp made inf at \[1\]"),
-        (lambda x: am.softmax(x - np.inf), "softmax made nan"),
+        (lambda x: am.softmax(x + np.inf), "softmax made nan"),
         (lambda x: (x + MASK) * 0, "multiply made nan"),
         (lambda x: np.log(x.detach() - 1), "log made -inf"),
     ],

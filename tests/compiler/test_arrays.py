@@ -39,16 +39,16 @@ dispatched(x); matched(x); x * np.isscalar(x.sum()); x * np.isscalar(x)
 x * isinstance(x.sum(), numbers.Real); x * isinstance(x[0, 0], float); x * hasattr(x, "detach")
 x * isinstance(x.sum(), collections.abc.Iterable); x * np.iterable(x.sum()); x * x.nbytes
 x.real * x.itemsize; divmod(x, 2); divmod(7, x); np.add(x, 1, out=x.copy()); x.max(axis=0)
-[row + 1 for row in x]; np.sort(x)[:, ::-1] * 1; x.T.flatten()
+[row + 1 for row in x]; np.sort(x)[:, ::-1] * 1; x.T.flatten(); x.max(initial=5)
 am.one_hot(x.argmax(1), 3); A[0][x.argmax(1)]; np.take(A, x.argmin()); x * len(A) + A.mean()
 np.argsort(x); x * (x.__class__ is np.ndarray); x[A > 1]; x.sum() * float(A[0, 0]); x is x
 """
 EAGER = """
-x / 255 if type(x) is np.ndarray else x; np.ndarray.sum(x); x.max(initial=5); x.tobytes()
+x / 255 if type(x) is np.ndarray else x; np.ndarray.sum(x); x.tobytes()
 x * x.flags.c_contiguous; np.asarray(x) * 2; x.view(np.int64); x * (3.0 in x); x * bool(x[0, 0] > 4)
 pickle.loads(pickle.dumps(x)); np.unique(x.round()); x[x > 2]; bytes(memoryview(x))
 f"{x[0, 0]:.1f}"; copy.copy(x); copy.deepcopy(x)
-np.apply_along_axis(sum, 0, x); x[: x.argmax()] * 1; np.add(x, 1, out=np.empty((2, 3)))
+np.apply_over_axes(np.sum, x, 0); x[: x.argmax()] * 1; np.add(x, 1, out=np.empty((2, 3)))
 """
 
 

@@ -133,6 +133,8 @@ def test_every_elementwise_op_has_a_kernel_with_numpys_edges(dtype):
                 expected = ufunc(*operands)
             except (TypeError, ValueError):
                 continue
+            if isinstance(expected, tuple) or ufunc.signature or not hasattr(np, ufunc.__name__):
+                continue  # the table has those that are not elementwise, and SciPy's
             if (
                 expected.dtype == np.float16
                 or ufunc(*map(am.Tensor, operands)).dtype != expected.dtype

@@ -58,7 +58,7 @@ def test_row(name):
 
     def check(case):
         arrays, function = case[0], with_gradients(row, case[1])
-        if not row.value_sets_shape:
+        if not (row.value_sets_shape or row.value_sets_form):
             check_on_other_values(function, arrays)
             return
         step, calls = am.compile(function), [arrays] * 3 + [list(map(other_values, arrays))]

@@ -178,7 +178,7 @@ def test_an_integer_leaf_cannot_require_gradients(data):
         am.Tensor(data, requires_grad=True)
 
 
-@pytest.mark.parametrize("leave", [np.asarray, np.array, float, np.sinc, np.unique, am.Tensor])
+@pytest.mark.parametrize("leave", [np.asarray, np.array, float, np.i0, np.trim_zeros, am.Tensor])
 def test_nothing_leaves_the_graph_unnoticed(leave):
     with pytest.raises(TypeError, match="would lose this tensor's gradient"):
         leave(leaf(1) * 2)

@@ -49,7 +49,7 @@ def test_a_forward_may_reuse_its_buffer():
     [
         (np.sin, [], "mine got 1 inputs but has 0 rules"),
         (np.modf, [None], "mine must return one array, not tuple"),
-        (np.fft.fft, [None], "mine gave complex128"),
+        (lambda x: x.astype(str), [None], "mine gave <U"),
         (np.sin, [lambda g, out, x: None], "mine .* returned None"),
         (
             np.sin,

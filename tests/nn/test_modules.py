@@ -114,7 +114,7 @@ def test_layers_have_second_derivatives(layer, shape):
     ("mistake", "message"),
     [
         (lambda: nn.Sequential(nn.ReLU), "takes modules"),
-        (lambda: nn.Linear(3, 2)(np.ones((1, 4))), r"matmul .*\(1, 4\) and \(3, 2\)"),
+        (lambda: nn.Linear(3, 2)(np.ones((1, 4))), r"takes 3 features.*\(1, 4\) has 4"),
         (lambda: nn.BatchNorm1d(2)(np.ones((1, 2))), "more than one value"),
         (lambda: nn.Embedding(3, 2)([-1]), "id -1 is out of range"),
         (lambda: nn.Dropout(1.5)(np.ones(2)), "from 0 to 1"),

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import autograd_mini as am
 from autograd_mini.testing import shapes
-from tests.ops.table import integers, masks
+from tests.ops.rows import integers, masks
 
 
 @st.composite

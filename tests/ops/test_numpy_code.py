@@ -35,7 +35,12 @@ np.linalg.slogdet(x @ x.T).logabsdet; np.split(x, 3, axis=1)[1]; np.pad(x, 1); n
 np.add.outer(X[0], x); np.average(X, weights=x); np.trapezoid(X[0], x[0]); np.median(x)
 np.add.accumulate(x); np.reshape(x, 6, order='F'); x.ravel('F'); np.sum(a=x); x.sum(out=None)
 np.reshape(x, 6, order='C'); np.exp(x, out=None); np.sum(x, 0, None, None, True)
-np.max(a=x, axis=0)
+np.max(a=x, axis=0); x * [x[0, 0], x[1, 1], 1.0]; np.dot(x, [x[0, 0], 2, 3])
+x[0] ** (x[1, 0], 1, 2); divmod(x, 1)[1]
+np.stack([x[0], [x[0, 0], 1, 2]]); np.hstack([[x[0, 0]], x[0]]); np.where(X > 1, x, [x[0, 0], 0, 0])
+np.linalg.solve([[x[0, 0], 1], [0, 2]], x); np.block([[x], [X]]); np.sum(x, where=X > 1)
+np.diff(x, prepend=0); np.linspace(0, x[0, 0], 4); np.interp(x, [0, 1, 3], [1, 0, 2])
+np.cross(x, x[::-1], axis=1); np.average(x, (1, 0), X.T); np.median(x, (0, 1), keepdims=True)
 np.take(x, [True, False]); np.nanmean(x * [1, np.nan, 1]); x[:, ::-1].cumprod(1); x.round(1) + x
 """
 
@@ -77,15 +82,13 @@ def test_questions_about_a_tensor_get_numpy_answers(code):
 
 
 UNSUPPORTED = {
-    "np.fft.fft(x)": "fft",
-    "np.linalg.svd(x)": "svd",
-    "np.percentile(x, 50)": "percentile",
-    "np.block([[x], [X]])": "block",
-    "np.heaviside(x, 0)": "heaviside",
+    "np.histogram(x)": "histogram",
+    "np.pad(x, 1, 'mean')": "pad with mode='mean'",
+    "np.polynomial.polynomial.polyval(2, x)": "numpy.polynomial.polynomial.polyval",
+    "np.r_[x, X]": "numpy",
     "np.add.reduceat(x, [0, 1])": "add.reduceat",
     "np.exp(x, out=X.copy())": "writing into an array",
-    "np.sum(x, where=X > 1)": "numpy.sum .*where",
-    "np.diff(x, prepend=0)": "numpy.diff .*prepend",
+    "np.take(x, [7], mode='wrap')": "numpy.take .*mode",
     "np.asarray(x)": "np.asarray",
     "np.array([x[0, 0], x[0, 1]])": "np.stack",
     "np.sum([x, x], axis=0)": "np.stack",
@@ -108,21 +111,18 @@ def test_what_is_unsupported_is_named_and_works_without_a_gradient(code, name):
     ("code", "name"),
     [
         ("x.sum(dim=1)", "numpy.sum .*dim"),
-        ("np.pad(x, 1, 'mean')", "pad with mode='mean'"),
-        ("np.linalg.norm(x, 'nuc')", "norm with ord='nuc'"),
-        ("np.einsum(x, [0, 1])", "einsum"),
-        ("x * 1j", "complex"),
+        ("am.relu(x * 1j)", "real numbers"),
         ("x * np.ma.masked_less([1.0, 2.0, 3.0], 2)", "masked array"),
         ("np.ma.masked_less([1.0, 2.0, 3.0], 2) * x", "lose this tensor's gradient"),
-        ("np.pad(x, 1.5)", "np.pad"),
+        ("np.pad(x, 1.5)", "numpy.pad"),
         ("total = np.zeros(3); total += x[0]", r"array \+= tensor"),
         ("np.zeros((2, 3))[:] = x", "np.asarray"),
-        ("np.full(3, x[0, 0])", "np.asarray"),
+        ("np.full(3, x[0, 0])", "numpy.full .*like=x"),
     ],
 )
 def test_other_refusals(code, name):
     with pytest.raises(TypeError, match=name):
-        exec(code, {"np": np, "x": am.Tensor(X, True)})
+        exec(code, {"np": np, "am": am, "x": am.Tensor(X, True)})
 
 
 def test_an_element_of_an_array_cannot_swallow_a_gradient():

@@ -67,7 +67,7 @@ def test_row(name):
             with pytest.raises(TypeError, match="mapped value"):
                 am.vmap(f)(*map(three, arrays))
             return
-        check_against_a_loop(f, arrays)
+        check_against_a_loop(f, arrays, compiles=not row.value_sets_form)
         if row.differentiable:
             check_derivatives(f, arrays)
 

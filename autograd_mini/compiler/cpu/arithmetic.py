@@ -115,6 +115,7 @@ VOCABULARY.update(
     greater_equal=operator.ge, equal=operator.eq, not_equal=operator.ne, where=Lanes.select,
     left_shift=partial(shifted, operator.lshift), right_shift=partial(shifted, operator.rshift),
     floor_divide=lambda x, y: divided(x, y)[0], remainder=lambda x, y: divided(x, y)[1],
+    fmod=operator.mod, copysign=lambda x, y: x.llvm("copysign", y),
     fma=lambda x, y, z: x.llvm("fmuladd", y, z), min=lambda x, y: as_lanes(x).llvm("smin", y),
 )  # fmt: skip
 for name in ("sqrt", "floor", "ceil", "trunc", "rint"):

@@ -29,16 +29,18 @@ from autograd_mini.compiler.frontend.lookups import MISSING, contents, item_of
 from autograd_mini.compiler.frontend.profiler import IMPORTING, SPIED, Log
 from autograd_mini.compiler.frontend.provenance import descends_from_ours, is_fixed, is_in_c
 from autograd_mini.compiler.frontend.swapping import Location
+from autograd_mini.core.foreign import is_sparse
 from autograd_mini.core.hooks import Setting
 from autograd_mini.core.op import Op
 from autograd_mini.core.sites import Site, describe_site
 from autograd_mini.core.tensor import Tensor
-from autograd_mini.core.trees import is_nested, leaves
+from autograd_mini.core.trees import held_by, is_nested
 from autograd_mini.ops.custom import CustomOp
 
 MOST_OBJECTS = 50_000
 # NumPy and the engine read these of whatever they are given.
 IMPLIED = {"shape", "dtype", "ndim", "size", "__array_interface__", "__array_priority__"}
+SPARSE_PARTS = {"data", "indices", "indptr"}
 READS_ALL = {"__dict__", "__getattribute__", "__getstate__", "__reduce_ex__", "__reduce__"}
 NO_METHODS = {"__wrapped__", "__dict__", "__weakref__", "__signature__", "__orig_class__"}
 CACHED = type(functools.cache(print))
@@ -290,7 +292,8 @@ class GuardBuilder:
         if type(value) is FunctionType and not provenance.is_engine(value.__code__.co_filename):
             return value.__code__ in self.log.lines and (not is_module or key == "__getattr__")
         is_special = key.startswith("__") and is_callable and key not in NO_METHODS
-        return not is_module and (key in IMPLIED or is_special)
+        is_implied = key in IMPLIED or (key in SPARSE_PARTS and is_sparse(owner))
+        return not is_module and (is_implied or is_special)
 
     def _is_listed(self, owner: Any) -> bool:
         """Whether all of its attributes may have been read."""
@@ -349,4 +352,4 @@ def holds_a_member(value: Any) -> bool:
     """Whether it is or holds a tensor or a module."""
     if type(value) in (int, float, str, bool, type(None)):
         return False
-    return any(map(descends_from_ours, set(map(type, leaves(value)))))
+    return descends_from_ours(type(value)) or any(holds_a_member(x) for _, x in held_by(value))

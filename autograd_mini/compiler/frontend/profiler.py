@@ -51,9 +51,10 @@ class Profiler(Observer):
     def __init__(self) -> None:
         self.logs: dict[Op | None, Log] = {None: Log()}
         self.log = self.logs[None]
+        self._ignored = Log()
         self.ops = self.elements = 0  # what the call costs
         self.complete = False  # whether it heard the call from start to end
-        self._importing: FrameType | None = None
+        self._skipped: FrameType | None = None
         self._spies: list[tuple[dict[str, Any], str]] = []
 
     def needs(self, tensor: Tensor) -> bool:
@@ -63,6 +64,8 @@ class Profiler(Observer):
         outer = self.log
         if isinstance(op, CustomOp) and outer is self.logs[None]:
             self.log = self.logs.setdefault(op, Log())
+        elif not isinstance(op, CustomOp):  # ours only compute, even in SciPy
+            self.log = self._ignored
         try:
             out = forward(*values)
         finally:
@@ -94,21 +97,24 @@ class Profiler(Observer):
         code = frame.f_code
         if is_engine(code.co_filename):
             return None
-        if frame is self._importing and event == "return":
-            self._importing = None
-        if self._importing or event != "call":
-            return self._hear if frame is self._importing else None
+        if frame is self._skipped and event == "return":
+            self._skipped = None
+        if self._skipped or event != "call":
+            return self._hear if frame is self._skipped else None
         module = str(frame.f_globals.get("__name__"))
         if code.co_filename == "<string>" and is_plumbing(module, frame.f_globals):
             return None
         if code.co_name in ABC_CHECKS and is_standard(code.co_filename):  # which C caches
             return None
+        if module.startswith("scipy.") and is_our_forward(frame):
+            self._skipped = frame
+            return self._hear
         if code not in self.log.lines:
             self.log.lines[code] = set() if self._by_lines else None
             self.log.packages[code] = module.partition(".")[0]
             self.log.callers[code] = frame.f_back and frame.f_back.f_code
         if code is IMPORTING:  # a first import happens once, whatever it does
-            self._importing = frame
+            self._skipped = frame
             return self._hear
         for name in SPIED.intersection(code.co_names):
             if name not in frame.f_globals:
@@ -140,6 +146,12 @@ class Profiler(Observer):
             return builtin(*args)
 
         return spy
+
+
+def is_our_forward(frame: Any) -> bool:
+    """Whether one of our ops called it, on bare arrays."""
+    callers = (frame.f_back, frame.f_back.f_back)
+    return any(each and each.f_code is Op.__call__.__code__ for each in callers)
 
 
 def is_plumbing(module: str, variables: dict[str, Any]) -> bool:

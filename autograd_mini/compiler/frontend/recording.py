@@ -333,7 +333,9 @@ class CallRecorder(Recorder):
     def _result(self, item: Any, uses: Counter[int]) -> Any:
         is_tensor = isinstance(item, Tensor)
         if not is_tensor and not (is_tracer(item) and self.follows(item)):
-            if not isinstance(item := real_of(item), int | float | str | np.generic | None):
+            if not isinstance(
+                item := real_of(item), int | float | complex | str | np.generic | None
+            ):
                 remedy = "return tensors, arrays and numbers, in tuples, lists and dicts"
                 self.refuse(f"it returns a {type(item).__name__} that no op made", remedy, False)
             return item

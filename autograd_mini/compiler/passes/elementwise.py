@@ -23,11 +23,11 @@ VECTOR_MATH = (
     np.arctanh, np.logaddexp,
 )  # fmt: skip
 # These take one call of the C library for each element.
-SCALAR_MATH = (np.power, np.cbrt, np.hypot, np.remainder, np.floor_divide)
+SCALAR_MATH = (np.power, np.cbrt, np.hypot, np.fmod, np.remainder, np.floor_divide)
 # The kinds of dtype for which the back end has a function of that ufunc's name.
 KERNELS: dict[np.ufunc, str] = {
     **dict.fromkeys((np.add, np.subtract, np.multiply, np.negative, np.maximum, np.minimum), "fiu"),
-    **dict.fromkeys((np.divide, np.sqrt, np.floor, np.ceil, np.trunc, np.rint), "f"),
+    **dict.fromkeys((np.divide, np.sqrt, np.copysign, np.floor, np.ceil, np.trunc, np.rint), "f"),
     **dict.fromkeys((*VECTOR_MATH, *SCALAR_MATH), "f"),
     **dict.fromkeys((np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert), "iub"),
     **dict.fromkeys((np.left_shift, np.right_shift), "iu"),
@@ -144,7 +144,9 @@ def translate_ufunc(ufunc: np.ufunc, x: Expression, *rest: Any) -> Expression | 
         return None
     if kind in KERNELS.get(ufunc, ""):
         return call(ufunc.__name__, x, *rest)
-    if ufunc is np.positive or (ufunc in (np.floor, np.ceil, np.trunc) and kind != "f"):
+    if ufunc in (np.positive, np.conjugate) or (
+        ufunc in (np.floor, np.ceil, np.trunc) and kind != "f"
+    ):
         return x
     if kind == "b":
         return None

@@ -130,7 +130,8 @@ class Lowering(Emitter):
     def lower(self, step: Instruction) -> Expression:
         operands = [step.out, *(item for item in step.inputs if type(item) is Var)]
         value: Expression | None = None
-        if all(0 not in var.shape and var.dtype.kind != "c" for var in operands):
+        is_real = complex not in map(type, step.inputs)
+        if is_real and all(0 not in var.shape and var.dtype.kind != "c" for var in operands):
             value = getattr(self, f"lower_{step.op.kind}")(step)
         if value is None:
             inputs = [self.stored(x) if type(x) is Var else x for x in step.inputs]

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from autograd_mini.core.arrays import Value
 from autograd_mini.core.op import Op
 from autograd_mini.core.tensor import Tensor, as_tensor
+from autograd_mini.habits import teaching
 from autograd_mini.ops.primitives.elementwise import by_slope, chain
 from autograd_mini.ops.primitives.reductions import as_axes
 
@@ -21,14 +22,26 @@ def _sigmoid(x: Value) -> Value:
         return 1 / (1 + np.exp(-x))
 
 
+def peak_of(x: Value, axis: Any) -> Value:
+    """Each sample's maximum. It is finite for a sample that is all masked by -inf."""
+    return np.maximum(x.max(axis=axis, keepdims=True), np.finfo(x.dtype).min)
+
+
+def log_total(shifted: Value, axis: Any) -> Value:
+    """log(sum(exp)). The peak's 1 stays out of the sum, where it would drown the small terms."""
+    is_peak = (shifted == 0).astype(shifted.dtype)
+    ties = np.maximum(is_peak.sum(axis=axis, keepdims=True) - 1, 0)
+    return np.log1p((np.exp(shifted) - is_peak).sum(axis=axis, keepdims=True) + ties)
+
+
 def _log_softmax(x: Value, axis: Any) -> Value:
-    shifted = x - x.max(axis=axis, keepdims=True)  # each sample by its own maximum
-    return shifted - np.log(np.exp(shifted).sum(axis=axis, keepdims=True))
+    shifted = x - peak_of(x, axis)
+    return shifted - log_total(shifted, axis)
 
 
 def _softmax(x: Value, axis: Any) -> Value:
-    weights = np.exp(x - x.max(axis=axis, keepdims=True))
-    return weights / weights.sum(axis=axis, keepdims=True)
+    weights = np.exp(x - peak_of(x, axis))
+    return weights / np.maximum(weights.sum(axis=axis, keepdims=True), 1)
 
 
 def softmax_rule(grad: Value, out: Value, x: Value, axis: Any) -> Value:
@@ -36,11 +49,17 @@ def softmax_rule(grad: Value, out: Value, x: Value, axis: Any) -> Value:
     return weighted - out * weighted.sum(axis=axis, keepdims=True)
 
 
+def log_softmax_rule(grad: Value, out: Value, x: Value, axis: Any) -> Value:
+    """For a class that is nearly sure, 1 - p is taken as the sum of the others."""
+    total, is_sure = grad.sum(axis=axis, keepdims=True), out > -0.5
+    shares = np.where(is_sure, 0, chain(total, np.exp(out)))
+    return np.where(is_sure, grad - total + shares.sum(axis=axis, keepdims=True), grad - shares)
+
+
 def _logsumexp(x: Value, axis: Any) -> Value:
     peak = x.max(axis=axis, keepdims=True)
-    peak = np.where(np.isfinite(peak), peak, 0)
-    with np.errstate(divide="ignore", over="ignore"):  # all masked gives -inf, and inf gives inf
-        return peak + np.log(np.exp(x - peak).sum(axis=axis, keepdims=True))
+    with np.errstate(invalid="ignore"):
+        return np.where(np.isinf(peak), peak, peak + log_total(x - peak, axis))
 
 
 @functools.cache
@@ -70,7 +89,19 @@ def _normal_cdf(x: Value) -> Value:
     return np.where(x < 0, tail, 1 - tail)
 
 
-sigmoid_op = Op("sigmoid", _sigmoid, by_slope(lambda out, x: out * (1 - out)), kind="activation")
+def _sigmoid_slope(x: Value, sigmoid: Value) -> Value:
+    small = np.exp(-np.abs(x))
+    return small / np.square(1 + small)
+
+
+# As `tanh_slope`: s·(1 - s) would be 0 in the right tail.
+sigmoid_slope = Op(
+    "sigmoid_slope", _sigmoid_slope, by_slope(lambda out, x, s: out * (1 - 2 * s)), None,
+    kind="activation",
+)  # fmt: skip
+sigmoid_op = Op(
+    "sigmoid", _sigmoid, by_slope(lambda out, x: sigmoid_slope(x, out)), kind="activation"
+)
 relu_op = Op(
     "relu", lambda x: np.maximum(x, 0), lambda g, out, x: chain(out > 0, g), kind="activation"
 )
@@ -93,11 +124,7 @@ normal_cdf_op = Op(
     kind="activation",
 )
 softmax_op = Op("softmax", _softmax, softmax_rule)
-log_softmax_op = Op(
-    "log_softmax",
-    _log_softmax,
-    lambda g, out, x, axis: g - chain(g.sum(axis=axis, keepdims=True), np.exp(out)),
-)
+log_softmax_op = Op("log_softmax", _log_softmax, log_softmax_rule)
 logsumexp_op = Op(
     "logsumexp", _logsumexp, lambda g, out, x, axis: chain(g, softmax_op(x, axis=axis))
 )
@@ -105,6 +132,8 @@ logsumexp_op = Op(
 
 def as_float(x: ArrayLike) -> Tensor:
     tensor = as_tensor(x)
+    if tensor.dtype.kind == "c":
+        raise TypeError("activations and losses take real numbers; pass .real, or abs()")
     return tensor if tensor.dtype.kind == "f" else tensor.astype(float)
 
 
@@ -133,6 +162,19 @@ def softplus(x: ArrayLike) -> Tensor:
     return on_floats(softplus_op, x)
 
 
+def silu(x: ArrayLike) -> Tensor:
+    """x·sigmoid(x)."""
+    return sigmoid(x) * as_float(x)
+
+
+def elu(x: ArrayLike, alpha: float = 1.0) -> Tensor:
+    """x where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
+    value: Value = as_float(x)
+    return as_tensor(
+        np.where(value > 0, value, float(alpha) * np.expm1(np.where(value > 0, 0, value)))
+    )
+
+
 def gelu(x: ArrayLike, approximate: str = "none") -> Tensor:
     """x·Φ(x), with Φ the normal distribution function, or with `approximate="tanh"` its fit."""
     tensor = as_float(x)
@@ -143,16 +185,19 @@ def gelu(x: ArrayLike, approximate: str = "none") -> Tensor:
     return on_floats(normal_cdf_op, tensor) * tensor
 
 
+@teaching
 def softmax(x: ArrayLike, axis: Axis = -1) -> Tensor:
     """Probabilities that sum to 1 along `axis`."""
     return on_floats(softmax_op, x, axis=axis)
 
 
+@teaching
 def log_softmax(x: ArrayLike, axis: Axis = -1) -> Tensor:
     """The logarithm of `softmax`, without its overflow or underflow."""
     return on_floats(log_softmax_op, x, axis=axis)
 
 
+@teaching
 def logsumexp(x: ArrayLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
     """log(sum(exp(x))), without overflow."""
     axes = as_axes(axis, np.ndim(x))

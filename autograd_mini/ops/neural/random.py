@@ -5,6 +5,7 @@ a counter, made of ordinary ops, so a compiled step draws the very same ones as 
 """
 
 import math
+import operator
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -42,16 +43,45 @@ def scramble(bits: Value) -> Value:
     return bits ^ (bits >> 16)
 
 
-def rand(*size: int | Sequence[int]) -> Tensor:
-    """Fresh float32 numbers, uniform on [0, 1). Unlike `np.random`, this compiles."""
+def random_bits(size: Any) -> Value:
+    """One draw: 32 fresh bits for each element."""
     shape = as_shape(size[0] if len(size) == 1 else size)
     draw, key = scramble(state[0]), state[1]
     for number in example_numbers():  # under vmap, each example has a key of its own
         key = scramble(key + scramble(number + 1))
     state.assign(state + np.array([1, 0], np.uint32))
     positions = np.arange(math.prod(shape), dtype=np.uint32).reshape(shape)
-    bits: Tensor = scramble(scramble(draw + positions) ^ scramble(draw ^ key))
-    return (bits >> 8).astype(np.float32) * 2.0**-24
+    return scramble(scramble(draw + positions) ^ scramble(draw ^ key))
+
+
+def long_bits(size: Any) -> Value:
+    return random_bits(size).astype(np.uint64) << 32 | random_bits(size)
+
+
+def rand(*size: int | Sequence[int]) -> Tensor:
+    """Fresh float32 numbers, uniform on [0, 1). Unlike `np.random`, this compiles."""
+    return as_tensor((random_bits(size) >> 8).astype(np.float32) * 2.0**-24)
+
+
+def randn(*size: int | Sequence[int]) -> Tensor:
+    """Fresh float32 numbers from the standard normal distribution."""
+    # Box and Muller's way. In float64, so that kernels and NumPy round to the same float32.
+    radius = np.sqrt(-2 * np.log((random_bits(size) + 0.5) * 2.0**-32))
+    angle = (random_bits(size) + 0.5) * (2 * math.pi * 2.0**-32)
+    return as_tensor((radius * np.cos(angle)).astype(np.float32))
+
+
+def randint(low: int, high: int, shape: int | Sequence[int] = ()) -> Tensor:
+    """Fresh int64 numbers from `low` up to but not including `high`."""
+    if np.ndim(high) or not low < high:
+        raise ValueError(f"randint takes low, a greater high, and a shape; not {low} and {high}")
+    low, high = operator.index(low), operator.index(high)
+    return as_tensor((long_bits([shape]) % (high - low)).astype(np.int64) + low)
+
+
+def randperm(n: int) -> Tensor:
+    """The numbers from 0 to `n` - 1 in a fresh order."""
+    return as_tensor(np.argsort(long_bits([operator.index(n)]), stable=True))
 
 
 def dropout(x: ArrayLike, p: float = 0.5, training: bool = True) -> Tensor:

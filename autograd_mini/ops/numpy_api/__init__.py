@@ -1,21 +1,20 @@
 """NumPy's functions on tensors. Importing a module here enters its functions in the registry."""
 
-from autograd_mini.ops.numpy_api import (
+from autograd_mini.ops.numpy_api import (  # noqa: F401
     creation,
+    decompositions,
     einsum,
     elementwise,
     indexing,
+    joining,
     linalg,
+    products,
     queries,
     rearranging,
     reductions,
     shapes,
+    signals,
     statistics,
     ufuncs,
     writing,
 )
-
-__all__ = [
-    "creation", "einsum", "elementwise", "indexing", "linalg", "queries", "rearranging",
-    "reductions", "shapes", "statistics", "ufuncs", "writing",
-]  # fmt: skip

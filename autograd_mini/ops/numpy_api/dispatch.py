@@ -1,5 +1,6 @@
 """Between a call of NumPy's function and its tensor version: spellings, `out=`, and refusals."""
 
+import contextlib
 import inspect
 import operator
 from collections.abc import Callable
@@ -7,21 +8,43 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from autograd_mini import habits
 from autograd_mini.core.arrays import Value, read_only
 from autograd_mini.core.operators import REGISTRY
-from autograd_mini.core.tensor import FILL, Tensor, array_of, escape, refuse_to_leave_graph
+from autograd_mini.core.tensor import (
+    FILL,
+    Tensor,
+    array_of,
+    as_tensor,
+    escape,
+    has_gradient_to_lose,
+    lists_tensors,
+    refuse_to_leave_graph,
+)
 from autograd_mini.core.trees import leaves, map_tree
 from autograd_mini.core.views import unlink
+from autograd_mini.ops.numpy_api.refusals import remedy
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def implements(*functions: Any, as_is: bool = False, order: str = "K") -> Callable[[F], F]:
+TAKE_SEQUENCES: set[Any] = set()
+
+
+class NotCovered(Exception):
+    """Raised by a tensor version for arguments that it leaves to NumPy."""
+
+
+def implements(
+    *functions: Any, as_is: bool = False, order: str = "K", sequences: bool = False
+) -> Callable[[F], F]:
     """Make a function the tensor version of NumPy's.
 
     Its result is made a value of its own in that memory `order`, and a scalar if it has no axes.
-    With `as_is` it stays what it is, such as a view.
+    With `as_is` it stays what it is, such as a view. A list that holds tensors arrives as one
+    tensor, unless the function takes `sequences` of arrays.
     """
+    TAKE_SEQUENCES.update(functions if sequences else ())
 
     def register(version: F) -> F:
         for function in functions:
@@ -35,6 +58,8 @@ def entry(function: Any, version: Callable[..., Any], order: str | None) -> Call
     def call(*args: Any, **options: Any) -> Value:
         try:
             result = version(*args, **options)
+        except NotCovered as case:
+            return call_outside_graph(f"{full_name(function)} with {case}", function, args, options)
         except TypeError:
             if not mismatch(version, args, options):
                 raise
@@ -67,7 +92,7 @@ def plainly_spelled(function: Any, args: Any, options: Any) -> tuple[list[Any], 
     except ValueError:  # before NumPy 2.4, functions in C have no signature
         return list(args), dict(options)
     except TypeError as error:
-        raise TypeError(f"{full_name(function)} {error}") from None
+        raise TypeError(f"{full_name(function)} {error}{habits.for_arguments(options)}") from None
     positional, named = list[Any](), dict[str, Any]()
     for name, value in given.items():
         parameter = signature.parameters[name]
@@ -81,6 +106,11 @@ def plainly_spelled(function: Any, args: Any, options: Any) -> tuple[list[Any], 
         elif not (type(value) is type(default) and value == default):
             named[name] = value
     return positional, named
+
+
+def alias(function: Any, version: Callable[..., Any]) -> None:
+    """For a function that is another's under a second name, or nearly."""
+    implements(function, as_is=True)(version)
 
 
 def on_its_own(result: Value, args: tuple[Any, ...], order: Any) -> Value:
@@ -142,16 +172,27 @@ def full_name(function: Any) -> str:
 
 def call_outside_graph(name: str, function: Any, args: Any, options: dict[str, Any]) -> Any:
     """Run a function that has no derivative here, provided that no gradient is lost by it."""
-    for item in leaves((args, options)):
-        if isinstance(item, Tensor):
-            refuse_to_leave_graph(item, f"{name} is not supported on tensors, and")
-    return function(*map_tree(plain, args), **map_tree(plain, options))
+    tracked = [x for x in leaves((args, options)) if isinstance(x, Tensor) and x.requires_grad]
+    args, options = map_tree(plain, (args, options))
+    if not any(map(has_gradient_to_lose, tracked)):
+        return function(*args, **options)
+    with contextlib.suppress(ValueError, TypeError):  # as for a write, which would lose it
+        result = function(*map_tree(read_only, args), **map_tree(read_only, options))
+        if all(np.asarray(item).dtype.kind in "iubU" for item in leaves(result)):
+            return result
+    for tensor in tracked:
+        refuse_to_leave_graph(tensor, f"{name} is not supported on tensors, and", remedy(function))
 
 
-def without_version(function: Any, args: Any, options: dict[str, Any]) -> Any:
+def call_function(function: Any, args: Any, options: dict[str, Any]) -> Any:
+    """Where every function arrives that NumPy dispatches."""
+    if function in REGISTRY:
+        if any(map(lists_tensors, args)) and function not in TAKE_SEQUENCES:
+            args = [as_tensor(item) if lists_tensors(item) else item for item in args]
+        return REGISTRY[function](*args, **options)
     result = call_outside_graph(full_name(function), function, args, options)
     came_by_like = not any(isinstance(item, Tensor) for item in leaves((args, options)))
     return Tensor(result) if came_by_like and type(result) is np.ndarray else result
 
 
-REGISTRY[None] = without_version
+REGISTRY[None] = call_function

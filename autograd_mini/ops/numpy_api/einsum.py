@@ -49,10 +49,17 @@ def grouped(x: Value, labels: Labels, *groups: Labels) -> Value:
     return x.transpose([axis for group in axes for axis in group]).reshape(sizes)
 
 
+def spelled(labels: Labels) -> str:
+    """The letters for a term that is given as a list."""
+    return "".join("..." if n is Ellipsis else sorted(string.ascii_letters)[n] for n in labels)
+
+
 @implements(np.einsum, as_is=True)
-def einsum(subscripts: str, *operands: Value, optimize: Any = False) -> Value:
+def einsum(subscripts: Any, *operands: Value, optimize: Any = False) -> Value:
     if not isinstance(subscripts, str):
-        raise TypeError("np.einsum on tensors takes its subscripts as a string")
+        given = (subscripts, *operands)
+        subscripts, operands = ",".join(map(spelled, given[1::2])), given[: len(given) - 1 : 2]
+        subscripts += f"->{spelled(given[-1])}" if len(given) % 2 else ""
     tensors = [as_tensor(operand) for operand in operands]
     # On tiny operands, NumPy checks the subscripts and shows how its result lies in memory.
     tiny = [np.zeros_like(array_of(x), shape=[min(n, 2) for n in x.shape]) for x in tensors]

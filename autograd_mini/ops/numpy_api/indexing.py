@@ -75,7 +75,8 @@ def read_slice(x: Tensor, take: Any) -> Value:
     view = view_of(x)
     if view and view.family.taken > MANY_VIEWS and x.size > LARGE and x.requires_grad:
         base = view.base
-        if base.requires_grad and base.ndim and 64 * take(abstract(x)).size < x.size:
+        has_elements_of_base = base.requires_grad and base.ndim and base.dtype == x.dtype
+        if has_elements_of_base and 64 * take(abstract(x)).size < x.size:
             return gather(base, *unraveled(take(positions(x)), base.shape))
     return take(x)
 

@@ -11,10 +11,20 @@ from autograd_mini.core.tensor import Tensor
 from autograd_mini.core.trees import map_tree
 from autograd_mini.ops.numpy_api.dispatch import plain
 
-ABOUT_FORM = (np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj)
-ABOUT_ORDER = (
+ABOUT_FORM = (
+    np.shape,
+    np.ndim,
+    np.size,
+    np.result_type,
+    np.iscomplexobj,
+    np.isrealobj,
+    np.common_type,
+    np.can_cast,
+)
+ABOUT_NUMBERS = (
     *(np.nonzero, np.argwhere, np.flatnonzero, np.searchsorted, np.count_nonzero),
-    *(np.isin, np.allclose, np.isclose, np.array_equal),
+    *(np.isin, np.allclose, np.isclose, np.array_equal, np.min_scalar_type),
+    *(np.save, np.savez, np.savez_compressed, np.savetxt),
 )
 
 
@@ -27,5 +37,5 @@ def answer(function: Any, show: Callable[[Any], Any]) -> Callable[..., Any]:
 
 
 REGISTRY.update({function: answer(function, form) for function in ABOUT_FORM})
-REGISTRY.update({function: answer(function, plain) for function in ABOUT_ORDER})
+REGISTRY.update({function: answer(function, plain) for function in ABOUT_NUMBERS})
 REGISTRY[np.shape], REGISTRY[np.ndim] = lambda a: a.shape, lambda a: a.ndim  # asked most often

@@ -2,58 +2,75 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from autograd_mini.core.arrays import Value, abstract
+from autograd_mini.core.arrays import Array, Value, abstract
 from autograd_mini.core.tensor import array_of, as_tensor
-from autograd_mini.ops.numpy_api.dispatch import implements
+from autograd_mini.ops.numpy_api.dispatch import NotCovered, implements, plain
 from autograd_mini.ops.numpy_api.indexing import as_index
 from autograd_mini.ops.numpy_api.shapes import as_shape, at_least, laid_out
-from autograd_mini.ops.primitives.indexing import argsort, gather, scatter, update_slice
-from autograd_mini.ops.primitives.shapes import along, concatenate, reshape
+from autograd_mini.ops.primitives.indexing import (
+    argsort,
+    gather,
+    partition_order,
+    scatter,
+    update_slice,
+)
+from autograd_mini.ops.primitives.shapes import along
 
 
-@implements(np.concatenate)
-def _concatenate(parts: Value, axis: int | None = 0, *, dtype: Any = None) -> Value:
-    if dtype is not None:
-        return _concatenate(parts, axis).astype(dtype, copy=False)
-    if axis is None:
-        parts, axis = [np.ravel(part) for part in parts], 0
-    shapes = [np.shape(part) for part in parts]
-    if len({len(shape) for shape in shapes}) > 1:
-        raise ValueError(f"concatenate cannot take shapes {' and '.join(map(str, shapes))}")
-    axis = normalize_axis_index(axis, len(shapes[0]))
-    edges = (0, *itertools.accumulate(shape[axis] for shape in shapes))
-    return concatenate(*parts, axis=axis, edges=edges)
+def arranged(arrange: Callable[..., Array], *sources: Value) -> Value:
+    """What a function that only moves elements does, seen on their numbers. 0 stands for zero."""
+    tensors, places, start = list(map(as_tensor, sources)), [], 1
+    for x in tensors:
+        places.append(np.empty_like(array_of(x), np.intp))
+        places[-1][...] = np.arange(start, start := start + x.size).reshape(x.shape)
+    model = np.asarray(arrange(*places))
+    return laid_out(gather(np.concatenate([False, *tensors], axis=None), model), model)
 
 
-@implements(np.stack)
-def _stack(parts: Value, axis: int = 0, *, dtype: Any = None) -> Value:
-    if len(shapes := dict.fromkeys(map(np.shape, parts))) > 1:
-        raise ValueError(f"stack cannot take shapes {' and '.join(map(str, shapes))}")
-    shape = np.expand_dims(np.broadcast_to(0, next(iter(shapes))), axis).shape
-    items = map(as_tensor, parts)
-    return _concatenate([reshape(item, shape=shape) for item in items], axis, dtype=dtype)
+implements(np.resize)(lambda x, new_shape: arranged(partial(np.resize, new_shape=new_shape), x))
+implements(np.diagflat)(lambda x, k=0: arranged(partial(np.diagflat, k=k), x))
+implements(np.extract)(lambda condition, x: arranged(partial(np.extract, plain(condition)), x))
 
 
-@implements(np.hstack)
-def _hstack(parts: Value) -> Value:
-    return _concatenate([at_least(part, 1) for part in parts], int(np.ndim(parts[0]) > 1))
+@implements(np.delete)
+def _delete(x: Value, obj: Any, axis: int | None = None) -> Value:
+    return arranged(lambda places: np.delete(places, plain(obj), axis), x)
 
 
-@implements(np.vstack)
-def _vstack(parts: Value) -> Value:
-    return _concatenate([at_least(part, 2) for part in parts])
+@implements(np.compress)
+def _compress(condition: Value, x: Value, axis: int | None = None) -> Value:
+    return arranged(lambda places: np.compress(plain(condition), places, axis), x)
 
 
-@implements(np.column_stack)
-def _column_stack(parts: Value) -> Value:
-    return _concatenate([p if np.ndim(p) > 1 else np.reshape(p, (-1, 1)) for p in parts], 1)
+@implements(np.unique)
+def _unique(
+    x: Value,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+) -> Value:
+    _, firsts, *others = np.unique(plain(x), True, return_inverse, return_counts, axis)  # type: ignore[call-overload]
+    extras = [firsts] * return_index + others
+    return (_take(x, firsts, axis), *extras) if extras else _take(x, firsts, axis)
+
+
+@implements(np.apply_along_axis, sequences=True)
+def _apply_along_axis(f: Any, axis: int, x: Value, *args: Any, **options: Any) -> Value:
+    rows, axis = np.moveaxis(x, axis, -1), normalize_axis_index(axis, x.ndim)
+    results: Value = as_tensor(
+        [f(rows[at], *args, **options) for at in np.ndindex(rows.shape[:-1])]
+    )
+    new = range(results.ndim - 1)
+    whole = results.reshape(rows.shape[:-1] + results.shape[1:])
+    return np.moveaxis(whole, [x.ndim - 1 + n for n in new], [axis + n for n in new])
 
 
 @implements(np.tile, order="C")
@@ -62,11 +79,6 @@ def _tile(x: Value, reps: Any) -> Value:
     pairs = list(zip((1,) * (x.ndim - len(as_shape(reps))) + as_shape(reps), x.shape, strict=True))
     spaced = x.reshape([size for _, n in pairs for size in (1, n)])
     return np.broadcast_to(spaced, sum(pairs, ())).reshape([math.prod(pair) for pair in pairs])
-
-
-@implements(np.append)
-def _append(x: Value, values: Value, axis: int | None = None) -> Value:
-    return np.concatenate([x, values], axis)
 
 
 @implements(np.take, order="C")
@@ -99,6 +111,13 @@ def _sort(x: Value, axis: int | None = -1, kind: Any = None, *, stable: Any = No
     return ordered if axis is None else laid_out(ordered, array_of(x))
 
 
+@implements(np.partition)
+def _partition(x: Value, kth: Any, axis: int | None = -1) -> Value:
+    x, axis = (x.ravel(), 0) if axis is None else (x, axis)
+    order = partition_order(x, kth=tuple(np.ravel(kth).tolist()), axis=axis)
+    return laid_out(_take_along_axis(x, order, axis), array_of(x))
+
+
 def reindex(x: Value, axis: int | None, arrange: Any) -> Value:
     """Do to one axis what a NumPy function does to the positions along it."""
     return _take(x, arrange(np.arange(np.size(x, axis))), axis)
@@ -106,7 +125,7 @@ def reindex(x: Value, axis: int | None, arrange: Any) -> Value:
 
 @implements(np.repeat, order="C")
 def _repeat(x: Value, repeats: Any, axis: int | None = None) -> Value:
-    return reindex(x, axis, lambda positions: np.repeat(positions, repeats))
+    return reindex(x, axis, lambda positions: np.repeat(positions, plain(repeats)))
 
 
 @implements(np.roll)
@@ -117,18 +136,10 @@ def _roll(x: Value, shift: Any, axis: Any = None) -> Value:
     return out.copy() if axis is None else laid_out(out, array_of(x))
 
 
-@implements(np.diff, as_is=True)
-def _diff(x: Value, n: int = 1, axis: int = -1) -> Value:
-    axis = normalize_axis_index(axis, x.ndim)
-    for _ in range(n):
-        x = x[along(axis, slice(1, None))] - x[along(axis, slice(-1))]
-    return x
-
-
 @implements(np.pad)
 def pad(x: Value, pad_width: Any, mode: str = "constant", constant_values: Value = 0) -> Value:
     if np.asarray(pad_width).dtype.kind not in "iu":
-        raise TypeError(f"np.pad on a tensor takes integers or pairs of them, not {pad_width!r}")
+        raise NotCovered(f"pad_width={pad_width!r}")
     widths: Sequence[Sequence[int]] = np.broadcast_to(pad_width, (x.ndim, 2)).tolist()
     if min(itertools.chain(*widths), default=0) < 0:
         raise ValueError(f"np.pad got a negative width in {pad_width}")
@@ -138,7 +149,7 @@ def pad(x: Value, pad_width: Any, mode: str = "constant", constant_values: Value
             x = _take(x, np.pad(np.arange(x.shape[axis]), width, mode), axis)  # type: ignore[call-overload]
         return x.copy(order)
     if mode != "constant":
-        raise TypeError(f"np.pad with mode={mode!r} is not supported on tensors")
+        raise NotCovered(f"mode={mode!r}")
     if np.ndim(constant_values):
         constant_values = np.pad(abstract(x), widths, constant_values=constant_values)
     return padded(x, widths, constant_values).copy(order)
@@ -152,8 +163,8 @@ def padded(x: Value, widths: Sequence[Sequence[int]], fill: Value) -> Value:
 
 
 @implements(np.trace)
-def _trace(x: Value, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
-    return np.diagonal(x, offset, axis1, axis2).sum(axis=-1)
+def _trace(x: Value, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Value:
+    return np.diagonal(x, offset, axis1, axis2).sum(-1, dtype)
 
 
 @implements(np.diag, as_is=True)

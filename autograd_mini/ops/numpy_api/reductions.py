@@ -1,14 +1,17 @@
 """Sums, products, extremes and moments along axes."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from autograd_mini.core.arrays import Value
+from autograd_mini.core.op import Op
 from autograd_mini.core.tensor import array_of
-from autograd_mini.ops.numpy_api.dispatch import implements
+from autograd_mini.ops.numpy_api.dispatch import NotCovered, implements
 from autograd_mini.ops.numpy_api.shapes import laid_out
 from autograd_mini.ops.primitives.reductions import (
     argmax,
@@ -18,64 +21,114 @@ from autograd_mini.ops.primitives.reductions import (
     kept,
     max_,
     min_,
+    norm,
+    squared,
     sum_,
 )
+
+Version = Callable[..., Value]
 
 
 def in_dtype(x: Value, dtype: Any) -> Value:
     return x if dtype is None else x.astype(dtype, copy=False)
 
 
-@implements(np.sum)
-def _sum(x: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Value:
+def inexact(x: Value) -> Value:
+    return x if x.dtype.kind in "fc" else x.astype(np.float64)
+
+
+def with_mask(combine: np.ufunc, neutral: Any) -> Callable[[Version], Version]:
+    """Give a reduction `where=` and `initial=`."""
+
+    def decorate(reduce: Version) -> Version:
+        def masked(
+            x: Value,
+            axis: Any = None,
+            dtype: Any = None,
+            *,
+            keepdims: bool = False,
+            initial: Value = None,
+            where: Value = True,
+        ) -> Value:
+            if where is not True:
+                if neutral is None and initial is None:
+                    raise ValueError("with where=, a maximum or a minimum needs initial=")
+                x = np.where(where, x, initial if neutral is None else x.dtype.type(neutral))
+            if initial is None:
+                return reduce(x, axis, dtype, keepdims=keepdims)
+            if not x.size:
+                return np.full_like(
+                    reduce(np.sum(x, axis, keepdims=True), axis, dtype, keepdims=keepdims), initial
+                )
+            total = reduce(x, axis, dtype, keepdims=keepdims)
+            return in_dtype(combine(total, initial), total.dtype)
+
+        return masked
+
+    return decorate
+
+
+def plain_sum(x: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Value:
     return in_dtype(sum_(in_dtype(x, dtype), axis=as_axes(axis, x.ndim), keepdims=keepdims), dtype)
 
 
-@implements(np.max, np.amax)
-def _max(x: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
-    return max_(x, axis=as_axes(axis, x.ndim), keepdims=keepdims)
+def extreme(op: Op, x: Value, axis: Any, out: Any, *, keepdims: bool) -> Value:
+    if out is not None:
+        raise NotCovered("`out` by position")
+    return op(x, axis=as_axes(axis, x.ndim), keepdims=keepdims)
 
 
-@implements(np.min, np.amin)
-def _min(x: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
-    return min_(x, axis=as_axes(axis, x.ndim), keepdims=keepdims)
+_sum = implements(np.sum)(with_mask(np.add, 0)(plain_sum))
+_max = implements(np.max, np.amax)(with_mask(np.maximum, None)(partial(extreme, max_)))
+_min = implements(np.min, np.amin)(with_mask(np.minimum, None)(partial(extreme, min_)))
 
 
-def count(x: Value, axis: Any) -> int:
-    return math.prod(x.shape[index] for index in as_axes(axis, x.ndim))
+def count(x: Value, axis: Any, where: Value = True, keepdims: bool = False) -> Value:
+    if where is True:
+        return math.prod(x.shape[index] for index in as_axes(axis, x.ndim))
+    dtype = np.finfo(np.result_type(x, 1.0)).dtype
+    return np.sum(np.broadcast_to(where, x.shape), axis, dtype, keepdims=keepdims)
 
 
 @implements(np.mean)
-def _mean(x: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Value:
-    # A sum of float16 overflows long before its mean does.
+def _mean(
+    x: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Value = True
+) -> Value:
+    # A sum of float16 or of integers overflows long before its mean does.
+    x = x if dtype else inexact(x)
     wide = np.float32 if dtype is None and x.dtype == np.float16 else dtype
-    mean = _sum(x, axis, wide, keepdims=keepdims) / count(x, axis)
+    mean = _sum(x, axis, wide, keepdims=keepdims, where=where) / count(x, axis, where, keepdims)
     return in_dtype(mean, dtype if wide is dtype else x.dtype)
 
 
-@implements(np.var)
-def _var(
-    x: Value, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
+def spread(
+    root: bool,
+    x: Value,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    where: Value = True,
+    correction: float = 0,
 ) -> Value:
-    x = in_dtype(x, dtype)
-    squares = np.square(x - _mean(x, axis, keepdims=True))
-    return _sum(squares, axis, keepdims=keepdims) / max(count(x, axis) - ddof, 0)
+    """The variance, or its root. That is a norm, so that a constant has the slope 0."""
+    x, axes = in_dtype(x, dtype), as_axes(axis, x.ndim)
+    deviations = x - _mean(x, axes, keepdims=True, where=where)
+    deviations = deviations if where is True else np.where(where, deviations, 0)
+    free = count(x, axes, where, keepdims) - (ddof or correction)
+    free = free * (free > 0)
+    if root:
+        return norm(deviations, axis=axes, keepdims=keepdims, power=2) / free**0.5
+    return plain_sum(squared(deviations), axes, keepdims=keepdims) / free
 
 
-@implements(np.std)
-def _std(
-    x: Value, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
-) -> Value:
-    return root(_var(x, axis, dtype, ddof=ddof, keepdims=keepdims))
-
-
-def root(total: Value, degree: float = 2) -> Value:
-    """The root in a norm. At zero, the tip of a cone, it takes the slope 0."""
-    safe = np.where(total == 0, 1, total)
-    return np.where(total == 0, 0, np.sqrt(safe) if degree == 2 else safe ** (1 / degree))
+implements(np.var)(partial(spread, False))
+implements(np.std)(partial(spread, True))
 
 
 @implements(np.prod)
+@with_mask(np.multiply, 1)
 def _prod(x: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Value:
     """Multiply in pairs. Nothing is divided, so zeros are right at every order."""
     axes = as_axes(axis, x.ndim)
@@ -88,8 +141,14 @@ def _prod(x: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = Fal
         else:
             factors = factors[::2] * factors[1::2]
     product = kept(factors[0], x, axes) if keepdims else factors[0]
+    return like_reduced(product, x, axes, keepdims)
+
+
+def like_reduced(out: Value, x: Value, axis: Any, keepdims: bool) -> Value:
+    """In the memory order that a reduction of `x` has."""
+    axes = as_axes(axis, x.ndim)
     model = array_of(x)[tuple(slice(1 if a in axes else None) for a in range(x.ndim))]
-    return laid_out(product, model if keepdims else model.squeeze(axes)) if x.size else product
+    return laid_out(out, model if keepdims else model.squeeze(axes)) if x.size else out
 
 
 @implements(np.cumsum)
@@ -99,14 +158,33 @@ def _cumsum(x: Value, axis: int | None = None, dtype: Any = None) -> Value:
 
 
 @implements(np.cumprod)
-def _cumprod(x: Value, axis: int | None = None) -> Value:
+def _cumprod(x: Value, axis: int | None = None, dtype: Any = None) -> Value:
     """Each round doubles the reach of every product. Nothing is divided, so zeros are right."""
     model = x.ravel() if axis is None else x
     x = np.moveaxis(model, axis or 0, 0)
-    x, reach = x.astype(np.cumprod(np.ones(1, x.dtype)).dtype), 1
+    x, reach = x.astype(np.cumprod(np.ones(1, x.dtype), dtype=dtype).dtype), 1
     while reach < len(x):
         x, reach = np.concatenate([x[:reach], x[reach:] * x[:-reach]]), 2 * reach
     return laid_out(np.moveaxis(x, 0, axis or 0), array_of(model))
+
+
+def cumulative(
+    accumulate: Version,
+    first: int,
+    x: Value,
+    *,
+    axis: int | None = None,
+    dtype: Any = None,
+    include_initial: bool = False,
+) -> Value:
+    if axis is None and x.ndim > 1:
+        raise ValueError("for more than one axis, `axis` is required")
+    out = accumulate(np.atleast_1d(x), axis or 0, dtype)
+    return np.insert(out, 0, first, axis or 0) if include_initial else out
+
+
+implements(np.cumulative_sum)(partial(cumulative, _cumsum, 0))
+implements(np.cumulative_prod)(partial(cumulative, _cumprod, 1))
 
 
 @implements(np.argmax)

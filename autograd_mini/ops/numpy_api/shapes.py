@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.stride_tricks import sliding_window_view
 
 from autograd_mini.core.arrays import Array, Shape, Value, abstract
 from autograd_mini.core.tensor import Tensor, array_of
 from autograd_mini.core.views import positions, take_view, view_of
-from autograd_mini.ops.numpy_api.dispatch import implements
+from autograd_mini.ops.numpy_api.dispatch import alias, implements
 from autograd_mini.ops.numpy_api.indexing import parsed, pick
 from autograd_mini.ops.primitives.shapes import along, broadcast, copy, inverse, reshape, transpose
 
@@ -80,8 +81,16 @@ def at_least(x: Value, ndim: int) -> Value:
     return x if np.ndim(x) >= ndim else np.reshape(x, (1,) * (ndim - np.ndim(x)) + np.shape(x))
 
 
-implements(np.atleast_1d, as_is=True)(lambda x: at_least(x, 1))
-implements(np.atleast_2d, as_is=True)(lambda x: at_least(x, 2))
+def each_at_least(ndim: int, *items: Value) -> Value:
+    def raised(x: Value) -> Value:
+        x = x if isinstance(x, Tensor) else np.asarray(x)
+        return at_least(x, ndim) if ndim < 3 or x.ndim > 2 else at_least(x, 2)[..., None]
+
+    return raised(*items) if len(items) == 1 else tuple(map(raised, items))
+
+
+for ndim, function in enumerate((np.atleast_1d, np.atleast_2d, np.atleast_3d), 1):
+    alias(function, partial(each_at_least, ndim))
 
 
 @implements(np.transpose, as_is=True)
@@ -110,6 +119,11 @@ def _moveaxis(x: Tensor, source: Any, destination: Any) -> Value:
     return take_view(x, partial(transpose, axes=axes))
 
 
+@implements(np.rollaxis, as_is=True)
+def _rollaxis(x: Tensor, axis: int, start: int = 0) -> Value:
+    return _transpose(x, np.rollaxis(np.empty(range(x.ndim)), axis, start).shape)
+
+
 @implements(np.broadcast_to, as_is=True)
 def _broadcast_to(x: Tensor, shape: Any) -> Value:
     return take_view(x, partial(broadcast, shape=as_shape(shape)), writable=False)
@@ -125,6 +139,23 @@ def _broadcast_arrays(*items: Value) -> tuple[Value, ...]:
 def _flip(x: Tensor, axis: Any = None) -> Value:
     axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
     return x[tuple(slice(None, None, -1 if a in axes else 1) for a in range(x.ndim))]
+
+
+alias(np.flipud, lambda x: _flip(x, 0))
+alias(np.fliplr, lambda x: _flip(x, 1))
+
+
+@implements(np.rot90, as_is=True)
+def _rot90(x: Tensor, k: int = 1, axes: Any = (0, 1)) -> Value:
+    first, second = normalize_axis_tuple(axes, x.ndim)
+    turned = _flip(x, ((), second, (first, second), first)[k % 4])
+    return _swapaxes(turned, first, second) if k % 2 else turned
+
+
+@implements(sliding_window_view, as_is=True)
+def _sliding_window_view(x: Tensor, window_shape: Any, axis: Any = None) -> Value:
+    key = [sliding_window_view(each, window_shape, axis) for each in np.indices(x.shape)]
+    return take_view(x, partial(pick, parts=parsed(tuple(key))), writable=False)
 
 
 @implements(np.diagonal, as_is=True)
@@ -150,3 +181,6 @@ def pieces(split: Any, x: Tensor, indices_or_sections: Any, axis: int = 0) -> li
 
 for split in (np.split, np.array_split):
     implements(split, as_is=True)(partial(pieces, split))
+alias(np.hsplit, lambda x, indices_or_sections: np.split(x, indices_or_sections, int(x.ndim > 1)))
+alias(np.vsplit, lambda x, indices_or_sections: np.split(x, indices_or_sections, 0))
+alias(np.dsplit, lambda x, indices_or_sections: np.split(x, indices_or_sections, 2))

@@ -5,9 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from autograd_mini.core.arrays import Value
+from autograd_mini.core.arrays import NUMBERS, Value
+from autograd_mini.core.hooks import grad_enabled
 from autograd_mini.core.op import Op, Rule
 from autograd_mini.core.operators import REGISTRY
+from autograd_mini.core.tensor import Tensor
 
 
 def _chain(grad: Value, slope: Value, either: bool = False) -> Value:
@@ -34,7 +36,7 @@ def by_slope(slope: Callable[..., Value]) -> Rule:
     """The rule of an elementwise op whose derivative is `slope(out, *inputs)`."""
 
     def rule(grad: Value, out: Value, *inputs: Value) -> Value:
-        on_arrays = type(out) is np.ndarray  # then there is nothing to record
+        on_arrays = type(out) is np.ndarray and not isinstance(grad, Tensor)  # nothing to record
         return (_chain if on_arrays else chain)(grad, slope(out, *inputs))
 
     rule.slope = slope  # type: ignore[attr-defined]
@@ -58,9 +60,66 @@ def flat(grad: Value, out: Value, *inputs: Value) -> Value:
 
 
 def power_slope(out: Value, x: Value, y: Value) -> Value:
-    if isinstance(y, int | float):
+    if type(y) in NUMBERS:
         return y * x ** (y - 1) if y else np.zeros_like(x)
     return y * x ** np.where((y == 0) & (x == 0), 1, y - 1)  # x⁰ is flat, also at 0
+
+
+def conj(x: Value) -> Value:
+    return np.conjugate(x) if x.dtype.kind == "c" else x
+
+
+def exponent_slope(out: Value, x: Value, y: Value) -> Value:
+    base = nonzero(x)
+    return out * np.log(base.astype(out.dtype) if out.dtype.kind == "c" else base)
+
+
+def sign_rule(grad: Value, out: Value, x: Value) -> Value:
+    if out.dtype.kind != "c":
+        return flat(grad, out)
+    return chain(conj(out), (grad * out).imag * 1j / abs(x))
+
+
+def log_share(x: Value, y: Value) -> Value:
+    """exp(x) / (exp(x) + exp(y)). An impossible x has no share, even of nothing."""
+    return np.exp(-np.logaddexp(0, np.where(x == -np.inf, np.inf, y - x)))
+
+
+def _tanh_slope(x: Value, tanh: Value) -> Value:
+    small = np.exp(-2 * np.abs(x))
+    return 4 * small / np.square(1 + small)
+
+
+# 1 - tanh², computed from x because that difference is 0 in the tails. The rule uses `tanh`.
+tanh_slope = Op(
+    "tanh_slope", _tanh_slope, by_slope(lambda out, x, tanh: -2 * tanh * out), None,
+    kind="activation",
+)  # fmt: skip
+# Zero, with a derivative of NaN where `at` holds.
+undefined = Op(
+    "undefined",
+    lambda x, at: np.where(at, 0, np.zeros_like(x)),
+    lambda g, out, x, at: np.where(at, chain(g, np.nan), 0),
+    None,
+    kind="activation",
+)
+
+
+def of_cone(grad: Value, out: Value, x: Value, slope: Value) -> Value:
+    """The gradient of a length, whose slope is taken as 0 at the tip of its cone.
+
+    A function that is flat at the tip, such as the square, has a second derivative of 0 / 0 there.
+    That is made NaN, or it would pass for 0.
+    """
+    share = chain(grad, slope)
+    if getattr(grad, "requires_grad", False) and grad_enabled.get():
+        return share + undefined(np.broadcast_to(x, share.shape), (out == 0) & (grad == 0))
+    return share
+
+
+def nonzero(x: Value) -> Value:
+    """A safe divisor."""
+    return np.where(x == 0, 1, x)
 
 
 def share(wins: Value, ties: Value, grad: Value) -> Value:
@@ -79,17 +138,30 @@ smooth(
     lambda out, x, y: 1 / y if type(y) in (int, float) and y else np.divide(1, y),
     lambda out, x, y: -out / y,
 )
-smooth(np.power, power_slope, lambda out, x, y: out * np.log(np.where(x == 0, 1, x)))
+smooth(np.power, power_slope, exponent_slope)
 smooth(np.square, lambda out, x: 2 * x)
 smooth(np.sqrt, lambda out, x: 0.5 / out)
 smooth(np.cbrt, lambda out, x: 1 / (3 * out * out))
 smooth(np.reciprocal, lambda out, x: -out * out)
-smooth(np.absolute, lambda out, x: np.sign(x))
-smooth(
-    np.hypot,  # at the origin it takes the slope 0, like a norm
-    lambda out, x, y: x / np.where(out == 0, 1, out),
-    lambda out, x, y: y / np.where(out == 0, 1, out),
+ufunc(
+    np.absolute,
+    lambda g, out, x: (
+        of_cone(g, out, x, conj(np.sign(x))) if x.dtype.kind == "c" else chain(g, np.sign(x))
+    ),
 )
+ufunc(
+    np.hypot,
+    lambda g, out, x, y: of_cone(g, out, x, x / nonzero(out)),
+    lambda g, out, x, y: of_cone(g, out, y, y / nonzero(out)),
+)
+ufunc(np.sign, sign_rule)
+ufunc(np.copysign, by_slope(lambda out, x, y: np.sign(x) * np.sign(out)), flat)
+ufunc(np.fmod, lambda g, out, x, y: g, by_slope(lambda out, x, y: np.rint((out - x) / y)))
+
+# Complex gradients follow JAX: a step dz changes the loss by Re(grad · dz), with no conjugate.
+ufunc(np.conjugate, lambda g, out, x: conj(g))
+real = Op("real", np.real, lambda g, out, x: g, kind="elementwise")
+imag = Op("imag", np.imag, lambda g, out, x: g * -1j, kind="elementwise")
 
 smooth(np.exp, lambda out, x: out)
 smooth(np.exp2, lambda out, x: out * math.log(2))
@@ -98,11 +170,7 @@ smooth(np.log, lambda out, x: 1 / x)
 smooth(np.log2, lambda out, x: 1 / (x * math.log(2)))
 smooth(np.log10, lambda out, x: 1 / (x * math.log(10)))
 smooth(np.log1p, lambda out, x: 1 / (1 + x))
-smooth(
-    np.logaddexp,
-    lambda out, x, y: np.exp(-np.logaddexp(0, y - x)),
-    lambda out, x, y: np.exp(-np.logaddexp(0, x - y)),
-)
+smooth(np.logaddexp, lambda out, x, y: log_share(x, y), lambda out, x, y: log_share(y, x))
 
 smooth(np.sin, lambda out, x: np.cos(x))
 smooth(np.cos, lambda out, x: -np.sin(x))
@@ -110,12 +178,16 @@ smooth(np.tan, lambda out, x: 1 + out * out)
 smooth(np.arcsin, lambda out, x: 1 / np.sqrt(1 - x * x))
 smooth(np.arccos, lambda out, x: -1 / np.sqrt(1 - x * x))
 smooth(np.arctan, lambda out, x: 1 / (1 + x * x))
-smooth(np.arctan2, lambda out, y, x: x / (x * x + y * y), lambda out, y, x: -y / (x * x + y * y))
+smooth(
+    np.arctan2,
+    lambda out, y, x: x / nonzero(x * x + y * y),
+    lambda out, y, x: -y / nonzero(x * x + y * y),
+)
 smooth(np.sinh, lambda out, x: np.cosh(x))
 smooth(np.cosh, lambda out, x: np.sinh(x))
-smooth(np.tanh, lambda out, x: 1 - out * out)
-smooth(np.arcsinh, lambda out, x: 1 / np.hypot(x, 1))
-smooth(np.arccosh, lambda out, x: 1 / np.sqrt(x * x - 1))
+smooth(np.tanh, lambda out, x: 1 - out * out if x.dtype.kind == "c" else tanh_slope(x, out))
+smooth(np.arcsinh, lambda out, x: 1 / np.cosh(out))
+smooth(np.arccosh, lambda out, x: 1 / (np.sqrt(x - 1) * np.sqrt(x + 1)))
 smooth(np.arctanh, lambda out, x: 1 / (1 - x * x))
 
 ufunc(
@@ -129,7 +201,7 @@ ufunc(
     lambda g, out, x, y: share(y < x, x == y, g),
 )
 
-for step in (np.sign, np.floor, np.ceil, np.trunc, np.rint, np.floor_divide):
+for step in (np.floor, np.ceil, np.trunc, np.rint, np.floor_divide):
     ufunc(step, *[flat] * step.nin)
 
 for exact in (

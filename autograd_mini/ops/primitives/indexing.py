@@ -51,6 +51,12 @@ def _is_last(*indices: Array, shape: Shape) -> Array:
     return lasts.reshape(places.shape)
 
 
+def _partition_order(x: Array, kth: Any, axis: int) -> Array:
+    """Where `np.partition` takes each element from. `np.argpartition` may choose another order."""
+    ranks = np.partition(x, kth, axis).argsort(axis, stable=True).argsort(axis)
+    return np.take_along_axis(x.argsort(axis, stable=True), ranks, axis)
+
+
 def _check_range(x: Value, size: int, what: str) -> Value:
     if x.size and not 0 <= x.min() <= x.max() < size:
         bad = x[(x < 0) | (x >= size)].flat[0]
@@ -80,5 +86,7 @@ gather = Op(
 scatter: Update = Update("scatter", _scatter, scatter_rule, variadic=True)
 is_last = Op("is_last", _is_last, None, kind="opaque", variadic=True)
 argsort = Op("argsort", np.argsort, None, kind="opaque")
+searchsorted = Op("searchsorted", np.searchsorted, None, None, kind="opaque")
+partition_order = Op("partition_order", _partition_order, None, kind="opaque")
 # For labels and token ids, where -1 is a mistake and not "the last".
 check_range = Op("check_range", _check_range, None, kind="elementwise")

@@ -1,4 +1,4 @@
-"""Sums and extremes along axes."""
+"""Sums, extremes and norms along axes."""
 
 from typing import Any
 
@@ -6,7 +6,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from autograd_mini.core.arrays import Value
-from autograd_mini.core.op import Op, Rule
+from autograd_mini.core.op import Op
+from autograd_mini.core.sums import summed
+from autograd_mini.ops.primitives.elementwise import conj, nonzero, of_cone
 
 Axes = tuple[int, ...]
 
@@ -28,15 +30,36 @@ def extreme_rule(grad: Value, out: Value, x: Value, axis: Axes, keepdims: bool) 
     return np.where(winners, kept(grad, x, axis) / count, 0)
 
 
-def reduction(name: str, combine: np.ufunc, rule: Rule) -> Op:
-    return Op(name, combine.reduce, rule, kind="reduction", linear=combine is np.add)
+def squared(x: Value) -> Value:
+    """The square of each element's size."""
+    return np.square(x.real) + np.square(x.imag) if x.dtype.kind == "c" else np.square(x)
 
 
-sum_ = reduction(
-    "sum", np.add, lambda g, out, x, axis, keepdims: np.broadcast_to(kept(g, x, axis), x.shape)
+def _norm(x: Value, axis: Axes, keepdims: bool, power: float) -> Value:
+    if power == 2:
+        return np.sqrt(squared(x).sum(axis, keepdims=keepdims))
+    return (abs(x) ** power).sum(axis, keepdims=keepdims) ** (1 / power)
+
+
+def norm_rule(grad: Value, out: Value, x: Value, axis: Axes, keepdims: bool, power: float) -> Value:
+    out = kept(out, x, axis)
+    slope = conj(x) / nonzero(out)
+    if power != 2:
+        size = abs(slope)
+        slope = slope * np.where(size == 0, power < 2, nonzero(size) ** (power - 2))
+    return of_cone(kept(grad, x, axis), out, x, slope)
+
+
+sum_ = Op(
+    "sum",
+    summed,
+    lambda g, out, x, axis, keepdims: np.broadcast_to(kept(g, x, axis), x.shape),
+    kind="reduction",
+    linear=True,
 )
-max_ = reduction("max", np.maximum, extreme_rule)
-min_ = reduction("min", np.minimum, extreme_rule)
+max_ = Op("max", np.maximum.reduce, extreme_rule, kind="reduction")
+min_ = Op("min", np.minimum.reduce, extreme_rule, kind="reduction")
+norm = Op("norm", _norm, norm_rule)
 argmax = Op("argmax", np.argmax, None, kind="opaque")
 argmin = Op("argmin", np.argmin, None, kind="opaque")
 cumsum = Op(
