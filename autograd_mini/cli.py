@@ -6,19 +6,22 @@ import gc
 import io
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TextIO
 
 import typer
 from typer import Argument, Option
 
 import autograd_mini as am
 from autograd_mini import compiler, training
-from autograd_mini.data import Dataset, load_dataset, load_sample
-from autograd_mini.training import RunError, console, metrics, mpi
+from autograd_mini.data import Split
+from autograd_mini.data.wording import printable
+from autograd_mini.training import RunError, console, metrics, mpi, sources
 from autograd_mini.training.console import say
 from autograd_mini.training.folder import CHECKPOINT, REPORT, RUN_FILES, default_folder
+from autograd_mini.training.inputs import encoded_split
 from autograd_mini.training.recipe import load_model, model_names, place_in_model, users_model_file
-from autograd_mini.training.wording import printable, spreadsheet_text
+from autograd_mini.training.record import Source
+from autograd_mini.training.wording import spreadsheet_text
 
 app = typer.Typer(
     help="Train, check and draw small neural networks. Start with `autograd-mini demo`.",
@@ -31,7 +34,13 @@ app = typer.Typer(
 Model = Annotated[str, Argument(metavar="MODEL", help="A name from `models`, or a recipe's file.")]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that `train` wrote.")]
 Out = Annotated[Path | None, Option(metavar="RUN", help="The run folder; by default in runs/.")]
-Data = Annotated[Path | None, Option(metavar="PATH", help="A folder, or an IDX, CSV or npz file.")]
+Data = Annotated[
+    Path | None,
+    Option(
+        metavar="PATH", help="A CSV, IDX or npz file, or a folder of such files or of pictures."
+    ),
+]
+Trust = Annotated[bool, Option("--trust", help="Run the model.py of a run that you did not train.")]
 LabelColumn = Annotated[
     str | None, Option(help="A CSV's label column: first, last, none, a name or a number.")
 ]
@@ -53,7 +62,8 @@ def models() -> None:
     say(f"{'MODEL':18}{'data':15}{'epochs':>6}  description")
     for name in model_names():
         model = load_model(name)
-        say(f"{name:18}{model.recipe.dataset!s:15}{model.recipe.epochs:6}  {model.summary}")
+        data = "your table" if model.recipe.table else model.recipe.dataset
+        say(f"{name:18}{data!s:15}{model.recipe.epochs:6}  {model.summary}")
 
 
 @app.command()
@@ -64,11 +74,14 @@ def train(
         Path | None, Option(metavar="PATH", help="Test data that lies apart from --data.")
     ] = None,
     label_column: LabelColumn = None,
+    image_size: Annotated[
+        int | None, Option(help="The longer side that pictures get; by default at most 64.")
+    ] = None,
     class_names: Annotated[str | None, Option(help="Names in order, with commas between.")] = None,
     out: Out = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the run's checkpoint.")] = False,
     epochs: Annotated[int | None, Option(help="Passes over the training data.")] = None,
-    batch_size: Annotated[int | None, Option(help="Images in a step, over all ranks.")] = None,
+    batch_size: Annotated[int | None, Option(help="Samples in a step, over all ranks.")] = None,
     lr: Annotated[
         float | None, Option("--lr", "--learning-rate", help="The rate, or its schedule's peak.")
     ] = None,
@@ -96,6 +109,7 @@ def train(
                 data,
                 test_data=test_data,
                 label_column=label_column,
+                image_size=image_size,
                 class_names=None if class_names is None else _names(class_names),
                 out=folder,
                 resume=resume,
@@ -122,40 +136,48 @@ def _names(listed: str) -> list[str]:
 
 
 @app.command()
-def evaluate(run: RunFolder, data: Data = None, label_column: LabelColumn = None) -> None:
+def evaluate(
+    run: RunFolder, data: Data = None, label_column: LabelColumn = None, trust: Trust = False
+) -> None:
     """Print a run's accuracy by class. Without --data, on its own test data."""
-    opened = training.open_run(run)
-    console.show_evaluation(opened.evaluate(data, label_column), opened.record.data.class_names)
+    opened = training.open_run(run, trust=trust)
+    console.show_evaluation(opened.evaluate(data, label_column), opened.record.data)
 
 
 @app.command()
 def predict(
     run: RunFolder,
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="IDX, CSV, npz, PNG or JPEG.")],
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="CSV, IDX or npz files, pictures or folders.")
+    ],
     output: Annotated[
         Path | None, Option("--output", "-o", help="A file to write, in place of the screen.")
     ] = None,
     label_column: LabelColumn = None,
+    trust: Trust = False,
 ) -> None:
-    """Classify images. The CSV has file, image, class, name and probability."""
-    opened, text = training.open_run(run), io.StringIO()
+    """Classify images or rows. The CSV has file, image or row, class, name and probability."""
+    opened, text = training.open_run(run, trust=trust), io.StringIO()
     if output and output.name in RUN_FILES and (output.parent / CHECKPOINT).exists():
         raise RunError(f"{output} belongs to a run; choose another --output")
     names = [spreadsheet_text(name) for name in opened.record.data.class_names]
     table = csv.writer(text, lineterminator="\n")
-    table.writerow(["file", "image", "class", "name", "probability"])
+    table.writerow(["file", opened.record.data.noun, "class", "name", "probability"])
     for file in files:
-        chances, shown = (
-            opened.predict(opened.read(file, label_column)),
-            spreadsheet_text(str(file)),
-        )
-        if output and output.exists() and output.samefile(file):
+        found = opened.contents(file, label_column)
+        if output and output.exists() and any(map(output.samefile, found.files or [file])):
             raise RunError(f"{output} is also an input; choose another --output")
+        for note in found.notes:
+            print(printable(note), file=sys.stderr)
+        chances = opened.predict(found.images)
         for row, best in enumerate(chances.argmax(axis=1)):
-            table.writerow([shown, row + 1, best, names[best], f"{chances[row, best]:.6f}"])
+            path, number = (found.files[row], 1) if found.files else (file, row + 1)
+            answer = [best, names[best], f"{chances[row, best]:.6f}"]
+            table.writerow([spreadsheet_text(str(path)), number, *answer])
     if output:
         output.write_text(text.getvalue(), "utf-8")
     else:
+        _reconfigure(sys.stdout, encoding="utf-8")  # a redirected table must lose no name
         sys.stdout.write(text.getvalue())
 
 
@@ -168,17 +190,15 @@ def draw(
     label_column: LabelColumn = None,
 ) -> None:
     """Draw an untrained model's loss graph, with its gradients."""
-    recipe, network, dataset = _untrained(model, data, label_column)
-    metrics.draw_loss(recipe, network, dataset.train, depth).save(output)
+    metrics.draw_loss(*_untrained(model, data, label_column), depth).save(output)
     say(f"Drew {output}")
 
 
 @app.command()
 def gradcheck(model: Model, data: Data = None, label_column: LabelColumn = None) -> None:
     """Check a model's gradients against finite differences."""
-    recipe, network, dataset = _untrained(model, data, label_column)
     try:
-        print(metrics.check_gradients(recipe, network, dataset.train))
+        print(metrics.check_gradients(*_untrained(model, data, label_column)))
     except am.GradcheckError as error:
         print(error)
         raise RunError(f"the gradients of {model} are wrong") from None
@@ -186,11 +206,18 @@ def gradcheck(model: Model, data: Data = None, label_column: LabelColumn = None)
 
 def _untrained(
     model: str, data: Path | None, label_column: str | None
-) -> tuple[training.Recipe, am.nn.Module, Dataset]:
+) -> tuple[training.Recipe, am.nn.Module, Split]:
     recipe = load_model(model).recipe
-    dataset = load_dataset(data, label_column=label_column) if data else load_sample()
+    source = sources.source_of(data or Source("sample"), label_column=label_column)
+    dataset = sources.load(source, recipe)
+    info = sources.describe(dataset, source, recipe)
     am.manual_seed(0)
-    return recipe, metrics.build_network(recipe, dataset), dataset
+    return recipe, metrics.build_network(recipe, info), encoded_split(info, dataset.train)
+
+
+def _reconfigure(stream: TextIO, **options: Any) -> None:
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(**options)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -198,6 +225,7 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         arguments = sys.argv[1:]
         atexit.register(gc.freeze)  # spares the exit a tenth of a second of collecting garbage
+    _reconfigure(sys.stdout, errors="backslashreplace")  # its encoding may lack a name's letters
     try:
         status = app(arguments or ["--help"], prog_name="autograd-mini", standalone_mode=False)
     except Exception as error:

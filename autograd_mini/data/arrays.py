@@ -1,25 +1,40 @@
 """The arrays that readers give and that training takes: images, labels and batches."""
 
 import math
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from autograd_mini.disk import PathLike
 from autograd_mini.ops.neural.losses import one_hot
 
-from .files import FilePath, fault
+from .files import fault
 
 Array = NDArray[Any]
 Place = Callable[[int], str]  # says where in its file an image is
 
 MAX_CLASSES = 10_000
+REGRESSION = 'see "A regression on a table" in docs/examples.md'
 _ROUNDING = 0.13  # how far three decimals can move k/255, in grey levels
 
 
 def _by_number(row: int) -> str:
     return f"image {row + 1}"
+
+
+class Reading(NamedTuple):
+    """How images are read. With `verbatim`, a file's numbers are images as they lie: none is
+    turned upright or suspected of being a table's, and only a plain count is a header."""
+
+    label_column: str | int | None = None
+    shape: tuple[int, ...] = ()  # of the training data's images, where that is known
+    fill: float | None = None
+    image_size: int | None = None
+    verbatim: bool = False
 
 
 class Contents(NamedTuple):
@@ -29,6 +44,25 @@ class Contents(NamedTuple):
     labels: Array | None = None
     names: tuple[str, ...] | None = None
     place: Place = _by_number
+    notes: tuple[str, ...] = ()
+    files: list[Path] | None = None  # if the images were pictures
+
+    def with_names(self, words: list[str], codes: Array, in_order: list[str]) -> "Contents":
+        rank = {name: number for number, name in enumerate(in_order)}
+        labels = np.array([rank[word] for word in words], np.int64)[codes]
+        return self._replace(labels=labels, names=tuple(in_order))
+
+
+def numbered(words: Iterable[str]) -> tuple[list[str], Array]:
+    """The different words as they first occur, and each word's place among them."""
+    places: dict[str, int] = {}
+    codes = np.array([places.setdefault(word, len(places)) for word in words], np.int64)
+    return list(places), codes
+
+
+def in_natural_order(words: Iterable[str]) -> list[str]:
+    """Sorted, with 2 before 10."""
+    return sorted(words, key=lambda word: re.sub(r"\d+", lambda digits: digits[0].zfill(20), word))
 
 
 def scaled(images: Array) -> NDArray[np.float32]:
@@ -37,6 +71,13 @@ def scaled(images: Array) -> NDArray[np.float32]:
         result: NDArray[np.float32] = np.divide(images, 255, dtype=np.float32)
         return result
     return images.astype(np.float32, copy=False)
+
+
+def by_position(rows: Any) -> Any:
+    """Rows that numbers index by position. pandas would go by its index, or pick columns."""
+    if hasattr(rows, "to_numpy"):
+        return rows.to_numpy()
+    return rows if hasattr(rows, "shape") else np.asarray(rows)
 
 
 def batches(
@@ -49,7 +90,7 @@ def batches(
 
     An integer seed gives the same order each time; a Generator gives a new one each epoch.
     """
-    arrays = tuple(array if hasattr(array, "shape") else np.asarray(array) for array in arrays)
+    arrays = tuple(map(by_position, arrays))
     lengths = [len(array) for array in arrays]
     if len(set(lengths)) != 1:
         raise ValueError(f"batches needs arrays of one length, got lengths {lengths}")
@@ -67,7 +108,7 @@ def is_square(count: int) -> bool:
     return count > 0 and math.isqrt(count) ** 2 == count
 
 
-def as_images(values: Array, path: FilePath, place: Place = _by_number) -> Array:
+def as_images(values: Array, path: PathLike, place: Place = _by_number) -> Array:
     """Check a file's pixels, and give them the shape and type of the clean IDX form."""
     if values.ndim < 2 or not values.size or values.dtype.kind not in "biuf":
         raise fault(path, f"holds no images: its array is {values.dtype} of shape {values.shape}")
@@ -76,10 +117,12 @@ def as_images(values: Array, path: FilePath, place: Place = _by_number) -> Array
         shape = shape[:2] if shape[2] == 1 else shape[1:]
     if len(shape) == 1 and is_square(shape[0]):
         shape = (math.isqrt(shape[0]),) * 2
-    return _as_pixels(values.reshape(len(values), -1), path, place).reshape(-1, *shape)
+    return as_pixels(values, path, place).reshape(-1, *shape)
 
 
-def _as_pixels(rows: Array, path: FilePath, place: Place) -> Array:
+def as_pixels(images: Array, path: PathLike, place: Place = _by_number) -> Array:
+    """Checked pixels, in a row for each image: uint8 where that holds them, or else in [0, 1]."""
+    rows = images.reshape(len(images), -1)
     brightest = float(rows.max())
     if not (brightest <= 255 and (rows.dtype.kind == "u" or rows.min() >= 0)):  # NaN fails too
         row, column = divmod(int(((rows >= 0) & (rows <= 255)).argmin()), rows.shape[1])
@@ -105,7 +148,7 @@ def _as_pixels(rows: Array, path: FilePath, place: Place) -> Array:
     return pixels
 
 
-def as_labels(values: Array, count: int, path: FilePath, place: Place = _by_number) -> Array:
+def as_labels(values: Array, count: int, path: PathLike, place: Place = _by_number) -> Array:
     """Check that there is one class number for each of `count` images; give them as int64."""
     if values.dtype.kind in "biuf" and values.ndim == 2:
         if values.shape[1] == 1:
@@ -119,5 +162,8 @@ def as_labels(values: Array, count: int, path: FilePath, place: Place = _by_numb
     if not (valid := np.isin(values, np.arange(MAX_CLASSES))).all():
         row = int(valid.argmin())
         cause = f"label {values[row]:g} is not a whole number from 0 to {MAX_CLASSES - 1}"
-        raise fault(path, f"{place(row)}: {cause}")
+        remedy = (
+            f". To predict a number, {REGRESSION}" if len(np.unique(values[~valid])) > 9 else ""
+        )
+        raise fault(path, f"{place(row)}: {cause}{remedy}")
     return values.astype(np.int64)

@@ -4,17 +4,20 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .arrays import Array, scaled
+from .arrays import Array, by_position, scaled
+from .columns import Schema
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Images, and one int64 label for each."""
+    """Images, or a table's rows, and one int64 label for each."""
 
     images: Array
     labels: Array
 
     def __post_init__(self) -> None:
+        for name in ("images", "labels"):
+            object.__setattr__(self, name, by_position(getattr(self, name)))
         if len(self.images) != len(self.labels):
             raise ValueError(f"got {len(self.labels)} labels for {len(self.images)} images")
 
@@ -28,13 +31,25 @@ class Split:
         """Divide at random into (rest, held), each in the old order and neither empty."""
         if not 0 < fraction < 1 or len(self) < 2:
             raise ValueError(f"cannot hold out a fraction of {fraction} from {len(self)} images")
-        count = min(max(round(fraction * len(self)), 1), len(self) - 1)
-        held = np.random.default_rng(seed).permutation(len(self)) < count
-        rest = ~held
-        return (
-            Split(self.images[rest], self.labels[rest]),
-            Split(self.images[held], self.labels[held]),
-        )
+        return self.divided(held_out(len(self), fraction, seed))
+
+    def divided(self, held: Array) -> tuple["Split", "Split"]:
+        images, labels = self.images, self.labels
+        return Split(images[~held], labels[~held]), Split(images[held], labels[held])
+
+
+def held_out(count: int, fraction: float, seed: int = 0, classes: Array | None = None) -> Array:
+    """Which rows to hold out: some but not all, or with `classes` so of each class."""
+    ranks = np.random.default_rng(seed).permutation(count)
+    groups = np.zeros(count, int) if classes is None else classes
+    sizes, order = np.bincount(groups), np.lexsort([ranks, groups])
+    ranks[order] = np.arange(count) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return np.asarray(ranks < np.minimum(np.rint(fraction * sizes).clip(1), sizes - 1)[groups])
+
+
+def held_out_note(held: Array, unlabelled: object, noun: str) -> str:
+    reason = f"{unlabelled} has no test labels" if unlabelled else "There is no test data"
+    return f"{reason}, so {held.sum():,} of the {len(held):,} {noun} are held out to test on."
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +60,8 @@ class Dataset:
     test: Split
     class_names: tuple[str, ...]
     notes: list[str] = field(default_factory=list)
+    schema: Schema | None = None  # of a table
+    are_pictures: bool = False
 
     @property
     def classes(self) -> int:

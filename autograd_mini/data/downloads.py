@@ -1,10 +1,11 @@
 """Fetching MNIST and Fashion-MNIST into the user's cache."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .files import DataError, fault
+from autograd_mini.disk import cache_folder
+
+from .files import DataError, fault, progress_bars
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -55,12 +56,9 @@ def download(name: str) -> Path:
     """The cache folder that holds a data set's IDX files, fetched if missing or damaged."""
     import hashlib
 
-    from platformdirs import user_cache_dir
-
     if name not in MIRRORS:
         raise fault(name, f"only {' and '.join(MIRRORS)} can be downloaded; {_INSTEAD}")
-    cache = os.environ.get("AUTOGRAD_MINI_CACHE") or user_cache_dir("autograd-mini")
-    folder = Path(cache).expanduser() / "data" / name
+    folder = cache_folder() / "data" / name
     mirrors = list(MIRRORS[name])
     try:
         for file, checksum in zip(FILES, SHA256[name], strict=True):
@@ -78,15 +76,13 @@ def _fetch(path: Path, checksum: str, mirrors: list[str]) -> None:
     """Try each mirror in turn. One that fails moves to the back for the files that follow."""
     import pooch
     import requests
-    from rich.console import Console
-    from rich.progress import DownloadColumn, Progress
+    from rich.progress import DownloadColumn
 
     pooch.get_logger().setLevel("WARNING")
     failures = []
-    columns = (*Progress.get_default_columns(), DownloadColumn())
     for mirror in list(mirrors):
         try:
-            with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+            with progress_bars(DownloadColumn()) as progress:
                 bar = _Bar(progress, f"Downloading {path.parent.name}/{path.name}")
                 downloader = pooch.HTTPDownloader(progressbar=bar, timeout=_TIMEOUT_SECONDS)
                 url = mirror + path.name
@@ -112,7 +108,7 @@ def _failure(path: Path, failures: list[tuple[str, str]]) -> DataError:
 
 
 class _Bar:
-    """A rich progress bar with the face of tqdm's, which is what pooch drives."""
+    """A rich progress bar with the interface of tqdm's, which is what pooch drives."""
 
     def __init__(self, progress: "Progress", title: str) -> None:
         self.total = 0

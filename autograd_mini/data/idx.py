@@ -5,15 +5,18 @@ import struct
 
 import numpy as np
 
+from autograd_mini.disk import PathLike
+
 from .arrays import Array
-from .files import FilePath, check_size, fault, opened
+from .files import check_size, fault, opened
+from .wording import sides
 
 _TYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _MAX_RANK = 32
 _PIECE = 2**18
 
 
-def read_idx(path: FilePath) -> Array:
+def read_idx(path: PathLike) -> Array:
     """The array in an IDX file, gzipped or not: writable, in the machine's byte order."""
     with opened(path) as stream:
         magic = stream.read(4)
@@ -24,7 +27,7 @@ def read_idx(path: FilePath) -> Array:
         if len(sizes) < 4 * rank:
             raise fault(path, f"is cut off at byte {4 + len(sizes)}, inside its header")
         shape = struct.unpack(f">{rank}I", sizes)
-        claim = f"its header claims {' x '.join(map(str, shape))} values,"
+        claim = f"its header claims {sides(shape)} values,"
         # Sizes beside a zero count too: NumPy cannot shape even an empty array that large.
         check_size(path, math.prod(filter(None, shape)) * dtype.itemsize, claim)
         claimed = math.prod(shape) * dtype.itemsize

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from autograd_mini.disk import PathLike
+
 from .arrays import Array, Contents, as_images, as_labels
-from .files import DataError, FilePath, check_size, fault, opened
+from .files import DataError, check_size, fault, opened
 
 _KEYS = {
     "train": [("x_train", "y_train"), ("train_images", "train_labels")],
@@ -12,7 +14,7 @@ _KEYS = {
 }
 
 
-def read_npz(path: FilePath) -> dict[str, Contents]:
+def read_npz(path: PathLike) -> dict[str, Contents]:
     """The parts that the archive holds, of "train", "test" and "all"."""
     arrays = _arrays(path)
     parts = {}
@@ -29,7 +31,14 @@ def read_npz(path: FilePath) -> dict[str, Contents]:
     return parts
 
 
-def _arrays(path: FilePath) -> dict[str, Array]:
+def read_npz_labels(path: PathLike) -> Array:
+    """The labels in an archive that holds nothing else."""
+    if len(arrays := _arrays(path)) != 1:
+        raise fault(path, "should hold one array of labels, named arr_0 or labels")
+    return arrays.popitem()[1]
+
+
+def _arrays(path: PathLike) -> dict[str, Array]:
     wanted = {key for pairs in _KEYS.values() for pair in pairs for key in pair}
     with opened(path) as stream:
         try:

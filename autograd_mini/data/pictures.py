@@ -1,15 +1,20 @@
 """Preparing a person's own picture as MNIST's digits were: light on black, boxed and centred."""
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from autograd_mini.disk import PathLike
+
 from .arrays import Array, scaled
-from .files import FilePath, fault, opened
+from .files import fault, opened
 
 MNIST_FILL = 20 / 28
 MAX_PIXELS = 120_000_000
+USUAL_SIDE = 64  # larger pictures are shrunk to this for training, which a CPU does in minutes
+_FORMATS = ["PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM"]
 _WORKING_SIDE = 1024  # larger pictures are shrunk to this; a thin pen still shows
 _GRID = 48  # paper and specks are judged on a grid of this many cells a side
 _STROKE = 0.125  # MNIST's usual stroke width, as a share of the digit's box
@@ -28,23 +33,35 @@ def frame_fill(images: Array) -> float | None:
     return float(np.median(np.maximum(*spans))) or None
 
 
-def read_picture(path: FilePath, shape: tuple[int, ...], fill: float | None) -> Array:
-    """A PNG or JPEG file as one uint8 image of `shape`."""
+def usual_shape(files: Sequence[PathLike], longer_side: int | None) -> tuple[int, ...]:
+    """The shape that suits pictures like these: their median size, and colour if any has it."""
+    if longer_side is not None and longer_side < 1:
+        raise ValueError(f"--image-size takes a whole number from 1 up, not {longer_side}")
+    sizes, is_colour = [], False
+    for file in files:
+        planes = _read_planes(file, "RGBA", longer_side or USUAL_SIDE)
+        sizes.append(planes.shape[1:])
+        is_colour |= bool((np.ptp(planes[:3], axis=0) * planes[3]).max() > 0.05)
+    size: Array = np.median(sizes, axis=0)
+    return (*_proportional(size, longer_side or min(size.max(), USUAL_SIDE)), *[3] * is_colour)
+
+
+def read_picture(path: PathLike, shape: tuple[int, ...], fill: float | None) -> Array:
+    """A picture's file as one uint8 image of `shape`."""
     if len(shape) == 3 and 3 in (shape[0], shape[2]):
         last = shape[2] == 3
-        *colours, alpha = _read_planes(path, "RGBA")
+        *colours, alpha = _read_planes(path, "RGBA", max(shape))
         planes = [_resize(c * alpha + 1 - alpha, shape[:2] if last else shape[1:]) for c in colours]
         return _as_bytes(np.stack(planes, -1 if last else 0))
     if len(shape) != 2:
         raise fault(path, f"a picture cannot be fitted to a model whose images have shape {shape}")
     if fill is not None and not 0 < fill <= 1:
         raise ValueError(f"fill must be above 0 and at most 1, got {fill}")
-    image = _read_grey(path)
     if fill is None:
-        image = _resize(image, shape)
+        image = _resize(_read_grey(path, max(shape)), shape)
     else:
         handwriting = fill < _SOLID_FILL
-        ink = _ink(image, handwriting)
+        ink = _ink(_without_slivers(_read_grey(path), handwriting), handwriting)
         if ink.max() < 0.04:
             raise fault(path, "is blank: nothing stands out from the background")
         if ink.shape == shape and _is_prepared(ink, fill):
@@ -61,30 +78,36 @@ def _as_bytes(image: Array) -> Array:
     return pixels
 
 
-def _read_planes(path: FilePath, mode: str) -> Array:
-    """The channels in [0, 1], upright and no larger than the working size."""
+def _read_planes(path: PathLike, mode: str, side: int | None = None) -> Array:
+    """The channels in [0, 1], upright and no larger than it takes to make an image of `side`."""
     from PIL import Image, ImageOps, UnidentifiedImageError
 
+    limit = (_WORKING_SIDE if side is None else 4 * max(side, USUAL_SIDE),) * 2
     with opened(path) as stream, warnings.catch_warnings(action="ignore"):
         try:
-            file = Image.open(stream, formats=["PNG", "JPEG"])
+            file = Image.open(stream, formats=_FORMATS)
             if file.width * file.height > MAX_PIXELS:
                 raise ValueError(f"it is above the limit of {MAX_PIXELS:,} pixels")
-            file.draft(None, (_WORKING_SIDE, _WORKING_SIDE))
+            if file.mode == "F":
+                raise ValueError("its pixels are floats, of no known scale; save it as PNG")
+            file.draft(None, limit)
             picture = ImageOps.exif_transpose(file)
             if picture.mode.startswith("I"):  # 16 bits, which Pillow would clip and not scale
                 picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
             picture = picture.convert("RGBA").convert(mode)
-            picture.thumbnail((_WORKING_SIDE, _WORKING_SIDE), Image.Resampling.BOX)
+            picture.thumbnail(limit, Image.Resampling.BOX)
         except Exception as error:  # Pillow answers damage with many kinds
-            cause = "damaged" if isinstance(error, UnidentifiedImageError) else error
+            unknown = f"it is damaged, or none of {', '.join(_FORMATS)}"
+            cause = unknown if isinstance(error, UnidentifiedImageError) else error
             raise fault(path, f"cannot be read as a picture: {cause}") from None
     return np.moveaxis(scaled(np.asarray(picture)), -1, 0)
 
 
-def _read_grey(path: FilePath) -> Array:
+def _read_grey(path: PathLike, side: int | None = None) -> Array:
     """Brightness, with a backdrop behind whatever is transparent."""
-    grey, alpha = _read_planes(path, "LA")
+    grey, alpha = _read_planes(path, "LA", side)
+    if alpha.min() == 1:
+        return np.asarray(grey)
     opaque = alpha >= alpha.max() / 2
     usual = float(np.median(grey[opaque]))
     # What is opaque is either the ink alone, or a sheet with the ink on it.
@@ -92,6 +115,29 @@ def _read_grey(path: FilePath) -> Array:
     backdrop = usual if is_sheet else float(usual < 0.5)
     brightness: Array = grey * alpha + backdrop * (1 - alpha)
     return brightness
+
+
+def _without_slivers(image: Array, handwriting: bool) -> Array:
+    """Paint over thin lines along the edges, which a scan has from a box or the sheet's end."""
+    image, contrast = image.copy(), np.ptp(image)
+    for turns in range(4):
+        view = np.rot90(image, turns)
+        depth = max(len(view) // 16, 2)
+        if min(view.shape) < 4 * depth:
+            continue
+        paper = np.median(view[depth + 1])
+        strip = np.abs(view[: depth + 2, depth:-depth] - paper)
+        lines = np.flatnonzero((strip > 0.08 * contrast).mean(axis=1) > 0.3)
+        if len(lines) and (clear := lines[-1] + 2) < len(strip):
+            # What joins the subject and looks like its strokes is the bar of a closely cropped 7.
+            inside = np.abs(view[clear:] - paper) > 0.3 * contrast
+            sides = np.r_[:depth, -depth:0]
+            inside[:, sides] &= inside[:, sides].mean(axis=0) < 0.8  # without their own lines
+            is_faint = np.quantile(strip[:clear], 0.8, axis=1).max() < 0.7 * contrast
+            is_thin = inside.any() and 2 * len(lines) <= _stroke_width(inside * 1.0)
+            if inside.any() and (not inside[0].any() or (handwriting and (is_faint or is_thin))):
+                view[:clear] = view[clear]
+    return image
 
 
 def _ink(image: Array, handwriting: bool) -> Array:
@@ -111,10 +157,10 @@ def _ink(image: Array, handwriting: bool) -> Array:
 def _ink_in_photo(image: Array) -> Array:
     """Ink is what is narrow; shadows, uneven light and the desk around the sheet are wide."""
     if max(image.shape) > 200:  # average the grain away
-        image = _resize(image, _proportional(image, max(image.shape) // 2))
+        image = _resize(image, _proportional(image.shape, max(image.shape) // 2))
     dark, light = _narrow_and_dark(image), _narrow_and_dark(-image)
     # The paper inside a loop is narrow too, but it is no lighter than most of its surroundings.
-    cells = np.pad(_resize(image, _proportional(image, _GRID)), _GRID // 6, "edge")
+    cells = np.pad(_resize(image, _proportional(image.shape, _GRID)), _GRID // 6, "edge")
     around = np.median(sliding_window_view(cells, (_GRID // 3 + 1,) * 2), axis=(2, 3))
     excess = image - _resize(around, image.shape)
     middle = np.outer(*(np.hanning(side + 2)[1:-1] for side in image.shape))
@@ -164,13 +210,16 @@ def _thicken(ink: Array) -> Array:
     """Strokes at full strength, and no thinner than MNIST's."""
     ink = (ink / np.median(ink[ink > 0])).clip(0, 1)
     if max(ink.shape) < 100:  # room to grow by less than one of the old pixels
-        ink = _resize(ink, _proportional(ink, 100))
-    padded = np.pad(ink, 1)
-    outline = np.hypot(*np.gradient(padded)).sum()
-    width = 2 * ink.sum() / outline
+        ink = _resize(ink, _proportional(ink.shape, 100))
+    width = _stroke_width(ink)
     missing = (_STROKE * max(ink.shape) - width) / (1 - _STROKE)  # the box grows with it
     radius = round(missing / 2 / 1.2)  # a square pen draws wider than its side on the slant
     return _spread(np.pad(ink, radius), radius) if radius > 0 else ink
+
+
+def _stroke_width(ink: Array) -> float:
+    outline = np.hypot(*np.gradient(np.pad(ink, 1))).sum()
+    return float(2 * ink.sum() / outline)
 
 
 def _frame(ink: Array, shape: tuple[int, ...], fill: float, by_mass: bool) -> Array:
@@ -189,8 +238,8 @@ def _centre_of_mass(ink: Array) -> Array:
     return centre
 
 
-def _proportional(image: Array, longer_side: int) -> tuple[int, ...]:
-    return tuple(max(round(side * longer_side / max(image.shape)), 1) for side in image.shape)
+def _proportional(shape: Sequence[float] | Array, longer_side: float) -> tuple[int, ...]:
+    return tuple(max(round(side * longer_side / max(shape)), 1) for side in shape)
 
 
 def _resize(image: Array, shape: tuple[int, ...]) -> Array:

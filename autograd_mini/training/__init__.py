@@ -1,4 +1,4 @@
-"""Training image classifiers from recipes, and using the runs that come of it."""
+"""Training classifiers of images and tables from recipes, and using the runs that come of it."""
 
 from .loop import Watcher, train
 from .recipe import Recipe

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from autograd_mini.data.wording import counted, printable
+
 from .loop import Watcher
 from .metrics import Evaluation
-from .record import Record
+from .record import DataInfo, Record
 from .run import Run
-from .wording import counted, overlap_note, path_taken, printable
+from .wording import data_summary, overlap_note, path_taken
 
 MOST_LINES = 50  # a run of more epochs prints every second one, or every tenth
 REDRAW_SECONDS = 0.2
@@ -32,11 +34,7 @@ class Display(Watcher):
     def started(self, record: Record, steps_per_epoch: int) -> None:
         info, done, epochs = record.data, len(record.epochs), record.settings.epochs
         self.steps_per_epoch, self.done = steps_per_epoch, done
-        shape = " x ".join(map(str, info.image_shape))
-        say(
-            f"{record.model}: {info.train_images:,} training and {info.test_images:,} test images "
-            f"of {shape}, in {len(info.class_names)} classes."
-        )
+        say(f"{record.model}: {data_summary(info)}.")
         for note in info.notes:
             say(note)
         start = f"Resuming after epoch {done} of {epochs}" if done else counted(epochs, "epoch")
@@ -54,7 +52,7 @@ class Display(Watcher):
             self.bar.start()
             self.redraw_at = 0
 
-    def stepped(self, step: int) -> None:
+    def stepped(self, step: int, loss: float) -> None:
         if time.monotonic() >= self.redraw_at:
             completed = self.done * self.steps_per_epoch + step
             self.bar.update(self.task, completed=completed, refresh=True)
@@ -93,17 +91,22 @@ def show_result(run: Run) -> None:
         say(f"Stopped early: no better in {counted(len(record.epochs) - kept.epoch, 'epoch')}.")
     if kept.validation_accuracy is not None:
         say(f"Kept epoch {kept.epoch}, best in validation with {kept.validation_accuracy:.2%}.")
-    overlap = overlap_note(record.data.overlap, record.data.test_images)
+    overlap = overlap_note(record.data.overlap, record.data.test_images, record.data.noun)
     say(f"Test accuracy {kept.test_accuracy:.2%}. {overlap}")
     seconds = sum(epoch.seconds for epoch in record.epochs)
     say(f"Trained for {seconds:,.1f} s; {path_taken(record)}.")
+    for name in run.stale_files:
+        say(f"{name} is out of date, as another program has it open; close it, then --resume.")
 
 
-def show_evaluation(answers: Evaluation, class_names: list[str]) -> None:
-    names = [printable(name) for name in class_names]
+def show_evaluation(answers: Evaluation, info: DataInfo) -> None:
+    for note in answers.notes:
+        say(note)
+    names = [printable(name) for name in info.class_names]
     width = max(map(len, ["name", *names]))
-    say(f"class  {'name':{width}}    right   images  accuracy")
+    say(f"class  {'name':{width}}    right {info.noun + 's':>8}  accuracy")
     for number, (right, total) in enumerate(answers.by_class()):
         share = f"{right / total:.2%}" if total else "-"
         say(f"{number:5}  {names[number]:{width}} {right:8,} {total:8,} {share:>9}")
-    say(f"Accuracy {answers.accuracy:.2%}. {overlap_note(answers.overlap, len(answers.split))}")
+    overlap = overlap_note(answers.overlap, len(answers.split), info.noun)
+    say(f"Accuracy {answers.accuracy:.2%}. {overlap}")

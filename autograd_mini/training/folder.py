@@ -3,14 +3,15 @@
 import contextlib
 import itertools
 import os
-import sys
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from autograd_mini.disk import write_atomically
 from autograd_mini.nn.weights import read_tensors, write_tensors
 
+from . import trust
 from .recipe import Model
 from .record import Record, RunError
 from .trainer import section
@@ -18,6 +19,7 @@ from .trainer import section
 CHECKPOINT, WEIGHTS = "checkpoint.safetensors", "model.safetensors"
 METRICS, REPORT, SOURCE = "metrics.json", "report.html", "model.py"
 RUN_FILES = (CHECKPOINT, WEIGHTS, METRICS, REPORT, SOURCE)
+LOCK = ".lock"
 
 
 class Checkpoint(NamedTuple):
@@ -30,19 +32,40 @@ class Checkpoint(NamedTuple):
     def weights(self) -> dict[str, Any]:
         return section("best", self.state) or section("model", self.state)
 
-    def save(self, folder: Path, model: Model) -> None:
-        """Each file is replaced whole. The first is all that resuming needs."""
-        text = self.record.to_json()
+
+class Folder:
+    """Writes a run's files, each replaced whole. `stale` names those that could not be replaced."""
+
+    def __init__(self, path: Path, model: Model) -> None:
+        self.path, self.source = path, None if model.built_in else model.source
+        self.stale: set[str] = set()
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        """The first file is all that resuming needs."""
+        text = checkpoint.record.to_json()
+        self.write(CHECKPOINT, write_tensors, checkpoint.state, {"record": text})
+        if self.source:
+            trust.remember(self.source)
+            if not (self.path / SOURCE).exists():
+                self.write(SOURCE, write_atomically, self.source)
+        if checkpoint.record.epochs:
+            self.write(WEIGHTS, write_tensors, checkpoint.weights)
+        self.write(METRICS, write_atomically, text.encode())
+
+    def write(self, name: str, writer: Callable[..., None], *content: Any) -> None:
         try:
-            write_tensors(folder / CHECKPOINT, self.state, {"record": text})
-            if model.source and not model.built_in and not (folder / SOURCE).exists():
-                write_atomically(folder / SOURCE, model.source)
-            if self.record.epochs:
-                write_tensors(folder / WEIGHTS, self.weights)
-            write_atomically(folder / METRICS, text.encode())
+            writer(self.path / name, *content)
+            self.stale.discard(name)
         except OSError as error:
-            cause = f"cannot write to {folder}: {error.strerror or error}"
-            raise OSError(f"{cause}; when that is mended, go on with --resume") from None
+            # Windows replaces no file that another program has open. The next save tries again.
+            is_open = isinstance(error, PermissionError) and os.access(self.path, os.W_OK)
+            if not (is_open and (self.path / name).exists()):
+                raise self.failure(error.strerror or str(error)) from None
+            self.stale.add(name)
+
+    def failure(self, cause: str) -> OSError:
+        remedy = "when that is mended, go on with --resume"
+        return OSError(f"cannot write to {self.path}: {cause}; {remedy}")
 
 
 def read_checkpoint(folder: Path) -> Checkpoint | None:
@@ -67,40 +90,35 @@ def default_folder(name: str, resume: bool) -> Path:
 @contextlib.contextmanager
 def claimed(folder: Path, resume: bool) -> Iterator[None]:
     """Hold `folder` for one run, unless that would write over another."""
+    import filelock
+
     is_new = not folder.exists()
     if resume and is_new:
         raise RunError(f"there is no run to resume in {folder}")
     folder.mkdir(parents=True, exist_ok=True)
-    with _locked(folder):
-        present = [name for name in RUN_FILES if (folder / name).exists()]
-        if CHECKPOINT in present and not resume:
-            raise RunError(f"{folder} holds a run; go on with --resume, or choose another --out")
-        if present and CHECKPOINT not in present:
-            raise RunError(f"{folder} holds {present[0]} but no checkpoint; choose another --out")
-        for name in RUN_FILES:
-            for leftover in folder.glob(f".{name}.*.partial"):  # from a kill during a write
-                leftover.unlink()
-        try:
+    lock = filelock.FileLock(folder / LOCK)
+    try:
+        with contextlib.suppress(NotImplementedError):  # not every file system has locks
+            lock.acquire(timeout=0)
+    except filelock.Timeout:
+        raise RunError(f"another process is training in {folder}") from None
+    try:
+        with contextlib.ExitStack() as stack:
+            stack.callback(lock.release)
+            _prepare(folder, resume)
             yield
-        except Exception as error:
-            if is_new and not isinstance(error, OSError) and not any(folder.iterdir()):
-                folder.rmdir()  # the run never began
-            raise
+    except Exception as error:
+        if is_new and not isinstance(error, OSError) and set(os.listdir(folder)) <= {LOCK}:
+            shutil.rmtree(folder, ignore_errors=True)  # the run never began
+        raise
 
 
-@contextlib.contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """A lock that ends with its process, however that ends. Not every file system has them."""
-    with contextlib.ExitStack() as stack:
-        if sys.platform != "win32":
-            import fcntl
-
-            handle = os.open(folder, os.O_RDONLY)
-            stack.callback(os.close, handle)
-            try:
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise RunError(f"another process is training in {folder}") from None
-            except OSError:
-                pass
-        yield
+def _prepare(folder: Path, resume: bool) -> None:
+    present = [name for name in RUN_FILES if (folder / name).exists()]
+    if CHECKPOINT in present and not resume:
+        raise RunError(f"{folder} holds a run; go on with --resume, or choose another --out")
+    if present and CHECKPOINT not in present:
+        raise RunError(f"{folder} holds {present[0]} but no checkpoint; choose another --out")
+    for name in RUN_FILES:
+        for leftover in folder.glob(f".{name}.*.partial"):  # from a kill during a write
+            leftover.unlink()

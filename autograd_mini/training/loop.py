@@ -11,13 +11,14 @@ import numpy as np
 
 from autograd_mini import compiler
 from autograd_mini.data import Dataset
-from autograd_mini.data.files import FilePath
+from autograd_mini.disk import PathLike, write_atomically
 
 from . import mpi, sources
-from .folder import SOURCE, Checkpoint, claimed, read_checkpoint
+from .folder import REPORT, SOURCE, WEIGHTS, Checkpoint, Folder, claimed, read_checkpoint
+from .inputs import encoded_split
 from .metrics import Evaluation, Scorer, loss_and_accuracy, probabilities
 from .recipe import Model, Recipe, load_model
-from .record import Epoch, Record, RunError, Settings, Source
+from .record import DataInfo, Epoch, Record, RunError, Settings, Source
 from .run import Run
 from .trainer import Diverged, Trainer, prefixed
 
@@ -30,21 +31,22 @@ class Watcher:
     def started(self, record: Record, steps_per_epoch: int) -> None:
         """Training begins, after the epochs that `record` holds already."""
 
-    def stepped(self, step: int) -> None:
-        """That many steps of the current epoch are done."""
+    def stepped(self, step: int, loss: float) -> None:
+        """That many steps of the current epoch are done, and the last one's batch had this loss."""
 
     def epoch_done(self, record: Record) -> None:
         """`record.epochs` has a new entry."""
 
 
 def train(
-    model: FilePath | Recipe,
-    data: FilePath | Dataset | Source | None = None,
+    model: PathLike | Recipe,
+    data: PathLike | Dataset | Source | None = None,
     *,
-    test_data: FilePath | None = None,
+    test_data: PathLike | None = None,
     label_column: str | None = None,
+    image_size: int | None = None,
     class_names: Sequence[str] | None = None,
-    out: FilePath | None = None,
+    out: PathLike | None = None,
     resume: bool = False,
     eager: bool = False,
     threads: int | None = None,
@@ -73,14 +75,14 @@ def train(
         recipe = {"epochs": found.recipe.epochs, "batch_size": found.recipe.batch_size}
         chosen = earlier.record.settings if earlier else Settings(**recipe | wanted)
 
-        dataset, source = _load(data, test_data, label_column, found.recipe.dataset)
-        info = sources.describe(dataset, source, found.recipe.dataset, class_names)
-        if info.checksum != mpi.broadcast(info.checksum):
-            raise RunError("this rank's data differs from rank 0's")
+        source = sources.source_of(data, test_data, label_column, image_size)
+        dataset, info = _load(data, source, found.recipe, earlier.record.data if earlier else None)
+        if class_names is not None:
+            info = sources.renamed(info, class_names)
         eager = eager or not compiler.is_available()
         record = Record(found.name, found.built_in, found.checksum, chosen, info, eager, not eager)
         if earlier:
-            record = _continued(earlier.record, record, keep_names=class_names is None)
+            record = _continued(earlier.record, record)
             threads = threads or (record.threads if record.ranks == mpi.size() else None)
 
         with np.errstate(all="ignore"):  # a loss that is not finite gets its own error
@@ -88,44 +90,35 @@ def train(
             return stretch.run(earlier.state if earlier else None)
 
 
-def _check_same_model(record: Record, model: Model, out: FilePath | None) -> None:
+def _check_same_model(record: Record, model: Model, out: PathLike | None) -> None:
     if record.model_checksum != model.checksum:
         remedy = f"; resume {Path(out or '', SOURCE)}" if not record.built_in else ""
         raise RunError(f"{out} began with another recipe than this {model.name}{remedy}")
 
 
 def _load(
-    data: FilePath | Dataset | Source | None,
-    test_data: FilePath | None,
-    label_column: str | None,
-    name: str | None,
-) -> tuple[Dataset, Source]:
-    if test_data is not None and (data is None or isinstance(data, Dataset | Source)):
-        raise RunError("--test-data needs --data PATH beside it")
-    if isinstance(data, Dataset):
-        return data, Source("python")
-    if isinstance(data, tuple | list | np.ndarray):
-        raise RunError("give arrays as a data.Dataset of two data.Split(images, labels)")
-    if data is None:
-        data = Source("download")
-    source = data if isinstance(data, Source) else sources.files(data, test_data, label_column)
-    if source.kind != "download":
-        return sources.load(source, name), source
-    first = sources.load(source, name) if mpi.rank() == 0 else None
-    mpi.broadcast(None)  # the others wait, and then find it in the cache
-    return first or sources.load(source, name), source
-
-
-def _continued(old: Record, new: Record, keep_names: bool) -> Record:
-    if old.data.checksum != new.data.checksum:
+    given: object, source: Source, recipe: Recipe, earlier: DataInfo | None
+) -> tuple[Dataset, DataInfo]:
+    source = sources.downloaded(source, recipe, among_ranks=True)
+    if isinstance(given, Dataset):
+        dataset = sources.fit_for(recipe, given)
+    else:
+        dataset = sources.load(source, recipe, verbatim=bool(earlier and earlier.verbatim))
+    if earlier and earlier.checksum != sources.checksum(dataset):
         raise RunError("this run began on other data, and can resume only on the same")
-    info = replace(old.data, source=new.data.source) if keep_names else new.data
+    info = replace(earlier, source=source) if earlier else sources.describe(dataset, source, recipe)
+    if info.checksum != mpi.broadcast(info.checksum):
+        raise RunError("this rank's data differs from rank 0's")
+    return dataset, info
+
+
+def _continued(old: Record, new: Record) -> Record:
     if new.eager and not old.eager and not old.finished:
-        info.notes.append(
+        new.data.notes.append(
             f"It ran eagerly from epoch {len(old.epochs) + 1}, so it rounds otherwise."
         )
         old = replace(old, compiled=False)
-    return replace(old, data=info, eager=old.eager or new.eager)
+    return replace(old, data=new.data, eager=old.eager or new.eager)
 
 
 class Stretch:
@@ -142,12 +135,16 @@ class Stretch:
     ) -> None:
         from threadpoolctl import ThreadpoolController
 
-        self.model, self.record, self.folder, self.threads = model, record, folder, threads
+        self.model, self.record, self.dataset, self.threads = model, record, dataset, threads
+        self.folder = Folder(folder, model) if folder else None
         self.watcher = watcher if watcher and mpi.rank() == 0 else Watcher()
         self.blas = ThreadpoolController().select(user_api="blas")
-        self.train, self.test, self.validation = dataset.train, dataset.test, None
+        self.train, self.test = (
+            encoded_split(record.data, s) for s in (dataset.train, dataset.test)
+        )
+        self.validation = None
         if fraction := record.settings.validation:
-            self.train, self.validation = dataset.train.hold_out(fraction)
+            self.train, self.validation = self.train.hold_out(fraction)
         self.test_scores: Any = None  # of the weights that are kept
 
     def run(self, state: dict[str, Any] | None) -> Run:
@@ -162,19 +159,22 @@ class Stretch:
             self.last_good = Checkpoint(record, state or self.trainer.state())
             if not record.finished:
                 self._train()
-            elif self.folder:
-                self.last_good.save(self.folder, self.model)
+            else:
+                self._save()
             self.trainer.network.load_state_dict(self.last_good.weights)
             if self.test_scores is None:
                 self.test_scores = Scorer(self.trainer.network)(self.test.images, among_ranks=True)
 
         record = self.last_good.record
-        run = Run(self.model, record, self.trainer.network.eval(), self.folder)
-        if self.folder:
-            from .report import write_report
+        run = Run(self.model, record, self.trainer.network.eval(), None)
+        if folder := self.folder:
+            from .report import report
 
-            answers = Evaluation(self.test, probabilities(self.test_scores), record.data.overlap)
-            write_report(run, answers, self.folder)
+            if WEIGHTS in folder.stale:
+                raise folder.failure(f"{WEIGHTS} is open in another program")
+            answers = Evaluation(self.dataset.test, probabilities(self.test_scores))
+            folder.write(REPORT, write_atomically, report(run, answers))
+            run.folder, run.stale_files = folder.path, sorted(folder.stale)
         return run
 
     @contextlib.contextmanager
@@ -207,21 +207,22 @@ class Stretch:
                 self.watcher.epoch_done(self.last_good.record)
         except Diverged as error:
             done = len(self.last_good.record.epochs)
-            kept = f"{self.folder} keeps the checkpoint of epoch {done}; " if self.folder else ""
+            path = self.folder and self.folder.path
+            kept = f"{path} keeps the checkpoint of epoch {done}; " if path else ""
             raise Diverged(f"{error}; {kept}try a new run with a lower --lr") from None
         finally:
-            if saved is not self.last_good:
+            if saved is not self.last_good or (self.folder and self.folder.stale):
                 self._save()
 
     def _save(self) -> None:
         if self.folder:
-            self.last_good.save(self.folder, self.model)
+            self.folder.save(self.last_good)
 
     def _epoch(self, before: Checkpoint) -> Checkpoint:
         trainer, recipe, number = self.trainer, self.model.recipe, len(before.record.epochs) + 1
         start, stepped = time.perf_counter(), self.watcher.stepped
-        for step in trainer.epoch(number):
-            stepped(step)
+        for step, loss in enumerate(trainer.epoch(number), 1):
+            stepped(step, loss)
 
         test_scores = trainer.scorer(self.test.images, among_ranks=True)
         tested = loss_and_accuracy(recipe, test_scores, self.test.labels)

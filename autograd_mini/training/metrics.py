@@ -12,14 +12,15 @@ from autograd_mini.core import sites
 from autograd_mini.core.arrays import Array
 from autograd_mini.core.hooks import no_grad
 from autograd_mini.core.tensor import Tensor, array_of
-from autograd_mini.data import Dataset, Split
+from autograd_mini.data import Split
+from autograd_mini.data.columns import Column
 from autograd_mini.ops.magnitude import norm
 from autograd_mini.ops.neural.activations import softmax
 
 from . import mpi
+from .inputs import as_inputs, encoded, input_shape
 from .recipe import Recipe
 from .record import DataInfo, RunError
-from .sources import as_inputs, input_shape
 
 if TYPE_CHECKING:
     from autograd_mini.check import Report
@@ -27,21 +28,23 @@ if TYPE_CHECKING:
 
 sites.applications.add(__file__)  # where the command runs a model, no line is the user's
 PIXELS_AT_ONCE = 200_000  # 255 images of 28 x 28, which bounds the memory for any number
+ROWS_TO_SHUFFLE = 1000
 
 
-def build_network(recipe: Recipe, data: Dataset | DataInfo) -> nn.Module:
-    """A recipe's network for this data, tried on two blank images."""
-    shape, classes = input_shape(data.image_shape), len(data.class_names)
+def build_network(recipe: Recipe, data: DataInfo) -> nn.Module:
+    """A recipe's network for this data, tried on two blank samples."""
+    shape, classes = input_shape(data), len(data.class_names)
     network = recipe.network(shape, classes)
     with no_grad():
         found = network.eval()(Tensor(np.zeros((2, *shape), np.float32))).shape
     if found != (2, classes):
-        raise RunError(f"for 2 images in {classes} classes, the network gave scores of {found}")
+        batch = f"2 {data.noun}s in {classes} classes"
+        raise RunError(f"for {batch}, the network gave scores of {found}")
     return network.train()
 
 
 class Scorer:
-    """Runs a network over any number of images, in batches of one size."""
+    """Runs a network over any number of encoded samples, in batches of one size."""
 
     def __init__(self, network: nn.Module, compile: Callable[[Any], Any] | None = None) -> None:
         def forward(images: Array) -> Any:
@@ -95,11 +98,12 @@ def loss_and_accuracy(recipe: Recipe, scores: Array, labels: Array) -> tuple[flo
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """A network's answers for labelled images."""
+    """A network's answers for labelled images or rows."""
 
     split: Split
     probabilities: Array
     overlap: int | None = None  # how many of them it was trained on, if that is known
+    notes: tuple[str, ...] = ()  # on how their file was read
 
     @property
     def predicted(self) -> Array:
@@ -116,16 +120,36 @@ class Evaluation:
         total = np.bincount(labels, minlength=classes)
         return list(zip(right.tolist(), total.tolist(), strict=True))
 
-    def confusion(self) -> Array:
+    def confusion(self, classes: Array | None = None) -> Array:
         """Counts, with a row for each true class and a column for each predicted one."""
-        classes = self.probabilities.shape[1]
-        cells = np.bincount(self.split.labels * classes + self.predicted, minlength=classes**2)
-        return cells.reshape(classes, classes)
+        classes = np.arange(self.probabilities.shape[1]) if classes is None else classes
+        pairs, size = np.stack([self.split.labels, self.predicted]), len(classes)
+        true, predicted = np.searchsorted(classes, pairs[:, np.isin(pairs, classes).all(axis=0)])
+        return np.bincount(true * size + predicted, minlength=size**2).reshape(size, size)
 
     def mistakes(self) -> Array:
         """The numbers of the misjudged images, the most confident first."""
         wrong = np.flatnonzero(self.predicted != self.split.labels)
         return wrong[np.argsort(-self.probabilities[wrong].max(axis=1), stable=True)]
+
+
+def importances(
+    recipe: Recipe, network: nn.Module, info: DataInfo, split: Split, columns: list[Column]
+) -> Array:
+    """For each column of a table, how far the loss rises when its values are shuffled."""
+    rng = np.random.default_rng(0)
+    rows = np.resize(rng.permutation(len(split)), ROWS_TO_SHUFFLE)  # a small table is repeated
+    inputs, scorer = encoded(info, split.images[rows]), Scorer(network)
+
+    def loss() -> float:
+        return loss_and_accuracy(recipe, scorer(inputs), split.labels[rows])[0]
+
+    usual, rises = loss(), []
+    for part in np.split(inputs, np.cumsum([column.width for column in columns])[:-1], axis=1):
+        before, part[:] = part.copy(), rng.permutation(part)
+        rises.append(loss() - usual)
+        part[:] = before
+    return np.asarray(np.nan_to_num(rises))
 
 
 def batch_loss(
@@ -134,7 +158,7 @@ def batch_loss(
     """The loss on `count` images from all over `split`, with names for a drawing."""
     rows = np.linspace(0, len(split) - 1, count).astype(int)
     images, labels = as_inputs(split.images[rows]), Tensor(split.labels[rows], name="labels")
-    images.name, images.requires_grad = "images", from_images
+    images.name, images.requires_grad = "rows" if recipe.table else "images", from_images
     loss = recipe.loss(network.train()(images), labels)
     loss.name = "loss"
     return loss

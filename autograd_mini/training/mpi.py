@@ -1,5 +1,6 @@
 """Data-parallel training under `mpiexec`. Without `mpiexec`, nothing here does anything."""
 
+import atexit
 import functools
 import os
 import sys
@@ -20,13 +21,17 @@ from autograd_mini.ops.primitives.shapes import inverse
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
+UNSIZED_LAUNCHERS = ("PMIX_RANK", "PMI_PORT", "PMI_FD")  # their variables do not count the ranks
+
 
 @functools.cache
 def world() -> Any:
     """The communicator of all ranks, or None for a lone process."""
     launched = int(os.environ.get("PMI_SIZE") or os.environ.get("OMPI_COMM_WORLD_SIZE") or 0)
-    if launched == 1 or not (launched or "PMIX_RANK" in os.environ):
+    if launched == 1 or not (launched or any(name in os.environ for name in UNSIZED_LAUNCHERS)):
         return None
+    ranks = (int(os.environ.get(name) or 0) for name in ("PMI_ID", "PMI_RANK", "PMIX_RANK"))
+    launched = max(launched, max(ranks) + 1)
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError):  # the second says that it found no MPI library
@@ -42,7 +47,33 @@ def world() -> Any:
         MPI.COMM_WORLD.Abort(1)  # or the other ranks would wait for this one for ever
 
     sys.excepthook = report_and_abort
+    atexit.register(lambda: None if MPI.Is_finalized() else _roll_call(is_leaving=True))
     return MPI.COMM_WORLD
+
+
+@functools.cache
+def _roll() -> Any:
+    return world().Dup()  # apart from any messages of the user's own
+
+
+def _roll_call(is_leaving: bool = False) -> None:
+    """Every rank answers before each exchange and when it exits, so none waits for one that left.
+
+    Python tells no hook of `sys.exit`, and a loop that ends early raises nothing at all.
+    """
+    leaving = np.zeros(1, np.int32)
+    _roll().Allreduce(np.array([is_leaving], np.int32), leaving)
+    if 0 < leaving[0] < size():
+        if is_leaving:
+            _abort(f"rank {rank()} has exited, but the others still need it", 1)
+        time.sleep(10)  # the rank that left says so, and ends the job
+        world().Abort(1)
+
+
+def _abort(message: str, status: int) -> None:
+    print(message, file=sys.stderr, flush=True)
+    time.sleep(0.1)  # mpiexec drops what it has not passed on by the abort
+    world().Abort(status)
 
 
 def rank() -> int:
@@ -55,13 +86,17 @@ def size() -> int:
 
 def broadcast(value: T) -> T:
     """Rank 0's `value`, on every rank."""
-    return value if size() == 1 else cast(T, world().bcast(value))
+    if size() == 1:
+        return value
+    _roll_call()
+    return cast(T, world().bcast(value))
 
 
 def all_sum(array: Array) -> Array:
     """The sum of every rank's `array`, on every rank."""
     if size() == 1:
         return array
+    _roll_call()
     total = np.empty(array.shape, array.dtype)
     world().Allreduce(np.ascontiguousarray(array), total)
     return total
@@ -76,6 +111,7 @@ def share_of_cores() -> int:
 
     from autograd_mini.compiler.runtime.pool import usable_cores
 
+    _roll_call()
     host = world().Split_type(MPI.COMM_TYPE_SHARED)
     mine = usable_cores()
     cores = set().union(*host.allgather(mine))
@@ -84,14 +120,12 @@ def share_of_cores() -> int:
 
 def fail(message: str, status: int) -> NoReturn:
     """Print why this process stops. Under MPI, end the whole job."""
-    started = world.cache_info().currsize and size() > 1
-    if started and rank():
-        time.sleep(1)  # if every rank has this error, rank 0 says it once and ends the job
-        message = f"rank {rank()}: {message}"
+    if world.cache_info().currsize and size() > 1:
+        time.sleep(
+            bool(rank())
+        )  # if every rank has this error, rank 0 says it once and ends the job
+        _abort(f"rank {rank()}: {message}" if rank() else message, status)
     print(message, file=sys.stderr, flush=True)
-    if started:
-        time.sleep(0.1)  # mpiexec drops what it has not passed on by the abort
-        world().Abort(status)
     sys.exit(status)
 
 

@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 
 from autograd_mini import nn, optim
 from autograd_mini.core.tensor import Tensor
-from autograd_mini.data.files import FilePath
+from autograd_mini.disk import PathLike
 from autograd_mini.ops.neural.losses import cross_entropy
 
+from . import trust
 from .record import RunError
 
 BUILT_IN = "autograd_mini.models"
@@ -27,7 +28,7 @@ class Recipe:
     """All that is particular to one model. It holds no loop and no gradient code."""
 
     # From (channels, height, width) and the number of classes. The network takes float32 batches
-    # of that shape in [0, 1], and gives a score for each class.
+    # of that shape in [0, 1], and gives a score for each class. For a table it is (features,).
     network: Callable[[tuple[int, ...], int], nn.Module]
     optimizer: Callable[[list[nn.Parameter]], optim.Optimizer]
     batch_size: int
@@ -37,6 +38,7 @@ class Recipe:
     clip: Callable[[list[nn.Parameter]], Any] | None = None
     schedule: Callable[[optim.Optimizer, int], optim.Schedule] | None = None  # gets all steps
     augment: nn.Module | None = None  # applied to training batches only
+    table: bool = False  # whether it takes the rows of a table, and not images
 
     def __post_init__(self) -> None:
         if isinstance(self.network, nn.Module) or not callable(self.network):
@@ -62,8 +64,8 @@ def model_names() -> list[str]:
     return sorted(found.name for found in pkgutil.iter_modules(folder))
 
 
-def load_model(model: FilePath | Recipe) -> Model:
-    """The model of that name or in that file."""
+def load_model(model: PathLike | Recipe, trusted: bool = True) -> Model:
+    """The model of that name or in that file. Unless `trusted`, this user must have trained it."""
     if isinstance(model, Recipe):
         package, _, name = getattr(model.network, "__module__", "").rpartition(".")
         if package != BUILT_IN:
@@ -74,19 +76,25 @@ def load_model(model: FilePath | Recipe) -> Model:
     built_in = model in model_names()
     if built_in:
         module = importlib.import_module(f"{BUILT_IN}.{model}")
+        source = Path(str(module.__file__)).read_bytes()
     elif Path(model).is_file():
-        module = _execute(Path(model))
+        source = Path(model).read_bytes()  # once, so that what is checked is what runs
+        if not (trusted or trust.was_trained_here(source)):
+            cause = (
+                "is Python code that you have not trained here, and opening the run would run it"
+            )
+            raise RunError(f"{model} {cause}. Read it, and then pass --trust (trust=True)")
+        module = _execute(Path(model), source)
     else:
         raise RunError(f"{model} is no file, and no model; those are {', '.join(model_names())}")
     recipe, file = getattr(module, "recipe", None), Path(str(module.__file__))
     if not isinstance(recipe, Recipe):
         raise RunError(f"{file} declares no `recipe = Recipe(...)`")
     summary = (module.__doc__ or "").strip().partition("\n")[0]
-    return Model(file.stem, recipe, file.read_bytes(), built_in, summary)
+    return Model(file.stem, recipe, source, built_in, summary)
 
 
-def _execute(file: Path) -> types.ModuleType:
-    source = file.read_bytes()
+def _execute(file: Path, source: bytes) -> types.ModuleType:
     module = types.ModuleType(f"{USERS}{zlib.crc32(source):x}")
     module.__file__ = str(file)
     try:

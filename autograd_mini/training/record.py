@@ -5,7 +5,9 @@ import math
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-FORMAT = 1
+from autograd_mini.data.columns import Column, Schema
+
+FORMAT = 2
 
 
 class RunError(ValueError):
@@ -48,11 +50,12 @@ class Source:
     path: str | None = None
     test_path: str | None = None
     label_column: str | None = None
+    image_size: int | None = None
 
 
 @dataclass
 class DataInfo:
-    """What a run keeps of its data."""
+    """What a run keeps of its data. Where it says images, a table has rows."""
 
     source: Source
     checksum: int
@@ -63,6 +66,23 @@ class DataInfo:
     train_images: int
     test_images: int
     notes: list[str]
+    label_names: list[str] = field(default_factory=list)  # the classes as the data names them
+    scale: int = 255  # the pixel value that is white
+    are_pictures: bool = False
+    schema: Schema | None = None
+    verbatim: bool = False  # it takes its files' numbers as they lie, as every run of format 1 did
+
+    @property
+    def noun(self) -> str:
+        return "row" if self.schema else "image"
+
+    @staticmethod
+    def from_dict(fields: dict[str, Any]) -> "DataInfo":
+        if schema := fields.get("schema"):
+            columns = [Column(**column) for column in schema["columns"]]
+            fields["schema"] = Schema(columns, Column(**schema["label"]), schema["width"])
+        fields["source"] = Source(**fields["source"])
+        return DataInfo(**fields)
 
 
 @dataclass
@@ -116,9 +136,8 @@ class Record:
     def from_json(text: str | bytes, file: object) -> "Record":
         try:
             fields: dict[str, Any] = json.loads(text)
-            if (version := fields.pop("format")) == FORMAT:
-                data = fields["data"]
-                fields["data"] = DataInfo(**data | {"source": Source(**data["source"])})
+            if (version := fields.pop("format")) in (1, FORMAT):
+                fields["data"] = DataInfo.from_dict({"verbatim": version == 1} | fields["data"])
                 fields["settings"] = Settings(**fields["settings"])
                 fields["epochs"] = [Epoch(**epoch) for epoch in fields["epochs"]]
                 return Record(**fields)

@@ -15,10 +15,10 @@ from autograd_mini.ops.neural import random
 from autograd_mini.ops.neural.losses import accuracy
 
 from . import mpi
+from .inputs import as_inputs
 from .metrics import Scorer, batch_loss, build_network, gradient_norms
 from .recipe import Recipe
 from .record import Record, RunError
-from .sources import as_inputs
 
 
 class Trainer:
@@ -94,21 +94,22 @@ class Trainer:
         for split in to_score:
             self.scorer.warm_up(split.images)
 
-    def epoch(self, number: int) -> Iterator[int]:
-        """Train epoch `number`, counted from 1, and yield after each step."""
+    def epoch(self, number: int) -> Iterator[float]:
+        """Train epoch `number`, counted from 1, and yield each step's loss."""
         order = np.random.default_rng([self.settings.seed, number]).permutation(len(self.split))
         self._seed(number, mpi.rank())
         self.network.train()
         self.loss_sum.assign(0.0)
         self.right_sum.assign(0.0)
-        earlier = (number - 1) * len(self.batches)
+        earlier, before = (number - 1) * len(self.batches), 0.0
         for done, batch in enumerate(self.batches):
             if self.rate is not None:
                 self.optimizer.lr = self.rate(earlier + done)
             self.step(order[batch])
-            if not math.isfinite(loss := self.loss_sum.item()):
-                raise Diverged(f"the loss became {loss} in epoch {number}, step {done + 1}")
-            yield done + 1
+            if not math.isfinite(total := self.loss_sum.item()):
+                raise Diverged(f"the loss became {total} in epoch {number}, step {done + 1}")
+            yield (total - before) / (batch.stop - batch.start)
+            before = total
         for name, tensor in self.network.state_dict().items():
             if not np.isfinite(array_of(tensor)).all():
                 raise Diverged(f"{name} became nan or inf in the last step of epoch {number}")

@@ -1,10 +1,8 @@
-"""Sentences that the command and the report share, and users' text made safe to show."""
+"""Sentences that the command and the report share, and users' text made safe for a spreadsheet."""
 
-from .record import Record
+from autograd_mini.data.wording import counted, printable, sides
 
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+from .record import DataInfo, Record
 
 
 def path_taken(record: Record) -> str:
@@ -13,15 +11,17 @@ def path_taken(record: Record) -> str:
     return f"{path}, {counted(record.threads, 'thread')}{ranks}"
 
 
-def overlap_note(overlap: int | None, total: int) -> str:
+def data_summary(info: DataInfo) -> str:
+    size = counted(len(info.schema.columns), "column") if info.schema else sides(info.image_shape)
+    counts = f"{info.train_images:,} training and {counted(info.test_images, f'test {info.noun}')}"
+    return f"{counts} of {size}, in {len(info.class_names):,} classes"
+
+
+def overlap_note(overlap: int | None, total: int, noun: str) -> str:
     if overlap is None:
-        return "The training data is not at hand, so images that it shares are not counted."
-    return f"{overlap:,} of the {total:,} test images also occur in the training data."
-
-
-def printable(text: str) -> str:
-    """One line, with no terminal escapes."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+        return f"The training data is not at hand, so {noun}s that it shares are not counted."
+    share = f"{overlap:,} of the {counted(total, f'test {noun}')}"
+    return f"{share} also occur{'s' * (overlap == 1)} in the training data."
 
 
 def spreadsheet_text(text: str) -> str:

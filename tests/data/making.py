@@ -5,6 +5,7 @@ import struct
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from autograd_mini.data import DataError
 
@@ -39,6 +40,16 @@ def write(path, content, packed=False):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(gzip.compress(content) if packed else content)
     return path
+
+
+def write_pictures(folder, colours, count, size=(16, 12)):
+    """For each class, plain pictures of its colour in several formats. The first is larger."""
+    for name, colour in colours.items():
+        (folder / name).mkdir(parents=True)
+        for n in range(count):
+            suffix = ["png", "JPG", "bmp", "webp", "gif", "tiff"][n % 6]
+            sides = size if n else (3 * size[0], 5 * size[1])
+            Image.new("RGB", sides, colour).save(folder / name / f"{n}.{suffix}")
 
 
 def refusal(reader, *arguments, **options):

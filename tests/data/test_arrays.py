@@ -30,6 +30,18 @@ def test_batches_keep_rows_together_and_drop_nothing():
     assert sorted(order(seed=0)) == order(shuffle=False) == list(range(50))
 
 
+def test_pandas_rows_are_paired_by_position():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"x": np.arange(50), "y": -np.arange(50)}).sample(
+        frac=1, random_state=0
+    )
+    for x in (frame[["x"]], frame[["x"]].to_numpy()):
+        pairs = list(batches(x, frame["y"], batch_size=8, seed=0))
+        pairs += [(part.images, part.labels) for part in Split(x, frame["y"]).hold_out(0.2)]
+        for rows, labels in pairs:
+            assert_same(rows[:, 0], -labels)
+
+
 def test_batches_follow_their_seed():
     assert order(seed=1) == order(seed=1) != order(seed=2)
     generator = np.random.default_rng(0)

@@ -3,7 +3,7 @@ import gzip
 import numpy as np
 import pytest
 
-from autograd_mini.data import csv_table, files, read_csv
+from autograd_mini.data import csv_numbers, files, read_csv
 from tests.data.making import assert_same, csv_rows, csv_text, images_and_labels, refusal, write
 
 IMAGES, LABELS = images_and_labels(40)
@@ -32,7 +32,7 @@ def named(names):
 
 @pytest.fixture
 def file(tmp_path, monkeypatch):
-    monkeypatch.setattr(csv_table, "_BLOCK_CHARACTERS", 1000)  # several blocks in a small file
+    monkeypatch.setattr(csv_numbers, "_BLOCK_CHARACTERS", 1000)  # several blocks in a small file
     return lambda content: write(tmp_path / "data.csv", content)
 
 
@@ -43,6 +43,10 @@ FORMS = {
     "no header, label last, CRLF": csv_text(LABEL_LAST[1:], end="\r\n"),
     "no header, index": csv_text([[str(i), *row] for i, row in enumerate(BODY)]),
     "numbered header": csv_text([map(str, range(37)), *BODY]),
+    "numbered header, and labels joined": csv_text([[*map(str, range(36)), "0"], *LABEL_LAST[1:]]),
+    "labels joined before it": csv_text([["0", *map(str, range(36))], *BODY]),
+    "UTF-16": PLAIN.encode("utf-16"),
+    "Windows-1252": ("Größe 6 × 6\n" + PLAIN).encode("cp1252"),
     "numbered pixels": csv_text([[*map(str, range(36)), "target"], *LABEL_LAST[1:]]),
     "openml": csv_text([[f'"{c}"' for c in row] for row in LABEL_LAST]).replace("label", "class"),
     "pandas index": csv_text(indexed("")),
@@ -156,7 +160,8 @@ FAULTS = {
     "line 3: label 'cat' is nearly 'Cat'": csv_text(named(["Cat", "cat"])),
     "line 2: label '?' names no class": csv_text(named(["?"])),
     "has no rows of numbers": csv_text([HEADER]),
-    "is not IDX, npz, PNG, JPEG or a CSV saved as UTF-8": PLAIN.encode("utf-16"),
+    "is not IDX, npz, a picture or text": b"\x81" + PLAIN.encode(),
+    "line 1: holds a NUL byte": PLAIN.encode("utf-16-le"),
 }
 
 
@@ -169,5 +174,5 @@ def test_a_fault_gets_its_file_place_and_cause(file, message):
 def test_limits(file, monkeypatch):
     monkeypatch.setattr(files, "MAX_BYTES", 500)
     assert "above the limit" in refusal(read_csv, file(PLAIN))
-    monkeypatch.setattr(csv_table, "MAX_LINE", 100)
+    monkeypatch.setattr("autograd_mini.data.csv_text.MAX_LINE", 100)
     assert "line 1: is above the limit of 100 characters" in refusal(read_csv, file(PLAIN))

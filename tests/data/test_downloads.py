@@ -1,5 +1,8 @@
 import hashlib
+import os
 import socket
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -60,6 +63,19 @@ def test_the_second_mirror_steps_in(tmp_path, mirrors, first):
     saved = {file.name: file.read_bytes() for file in folder.iterdir()}
     assert saved == {file: content(file) for file in downloads.FILES}
     assert len(requests) <= 5  # a mirror that failed is not asked first again
+
+
+def test_a_tilde_in_the_cache_is_the_home_folder_for_all(tmp_path, monkeypatch, mirrors):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("AUTOGRAD_MINI_CACHE", "~/c")
+    mirrors("good")
+    assert download("mnist") == tmp_path / "home/c/data/mnist"
+    code = "import autograd_mini as am; f = am.compile(lambda x: x * x + 1); "
+    subprocess.run(
+        [sys.executable, "-c", code + "[f(am.rand(9)) for _ in 'ab']; f.prepare()"], check=True
+    )
+    assert os.listdir() == ["home"] and len(os.listdir("home/c")) == 2
 
 
 def test_only_what_is_missing_or_damaged_is_fetched(mirrors):

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from autograd_mini.data import load_dataset, read_csv, read_idx
+from autograd_mini.data import load_dataset, load_table, read_csv, read_idx
 from tests.data.making import TYPE_CODES, assert_same, idx_bytes, refusal, write
 
 GOOD = idx_bytes(np.arange(24, dtype=np.uint8).reshape(2, 3, 4))
@@ -50,7 +50,7 @@ def test_a_false_claim_allocates_nothing(tmp_path, count, cause, packed):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("reader", [read_idx, read_csv, load_dataset])
+@pytest.mark.parametrize("reader", [read_idx, read_csv, load_dataset, load_table])
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -58,11 +58,19 @@ def test_a_false_claim_allocates_nothing(tmp_path, count, cause, packed):
         ("", "is empty"),
         ("\n<!DOCTYPE html>\n<html>Not found</html>", "web page"),
         ("version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n", "Git LFS pointer"),
+        ("% OpenML's notes\n" * 900 + "\n@RELATION mnist\n@ATTRIBUTE pixel1 real\n", "ARFF"),
+        (b"PAR1\x15\x04\x15\x10", "Parquet"),
+        (b"PK\x03\x04" + bytes(26) + b"[Content_Types].xml", "Excel"),
+        ('[{"label": 1}]', "JSON"),
+        (b"\x93NUMPY\x01\x00", "npy"),
     ],
+    ids=lambda value: str(value)[:20],
 )
 def test_what_is_not_data_is_named(tmp_path, reader, content, cause):
     path = tmp_path / "data" if content is None else write(tmp_path / "data", content)
     assert cause in refusal(reader, path)
+    if content:
+        assert cause in refusal(load_dataset, tmp_path)
 
 
 @pytest.mark.parametrize("reader", [read_idx, read_csv])

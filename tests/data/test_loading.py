@@ -56,7 +56,7 @@ def assert_is_the_data(dataset):
         [("{part}-{role}.idx{rank}-ubyte",), (f"{USUAL}/{USUAL}",)],
         [(f"{USUAL}/{USUAL}",)],
         [(f"MNIST/raw/{USUAL}",), (f"MNIST/raw/{USUAL}.gz", True)],
-        [(f"emnist-digits-{USUAL}.gz", True, "test")],
+        [(f"kmnist-{USUAL}.gz", True, "test")],
         [("{part}/{role}.idx", False, "test")],
     ],
     ids=str,
@@ -119,6 +119,35 @@ def test_keras_archive(tmp_path, change):
     np.savez(tmp_path / "mnist.npz", **KERAS | change)
     assert_is_the_data(load_dataset(tmp_path / "mnist.npz"))
     assert_is_the_data(load_dataset(tmp_path))
+
+
+def test_emnist_is_turned_upright(tmp_path):
+    for part, split in (("train", TRAIN), ("test", TEST)):
+        name, lying = f"emnist-digits-{part}", Split(split.images.mT, split.labels)
+        write(tmp_path / f"idx/{name}-images-idx3-ubyte.gz", idx_bytes(lying.images), packed=True)
+        write(tmp_path / f"idx/{name}-labels-idx1-ubyte.gz", idx_bytes(lying.labels.astype("u1")))
+        write(tmp_path / f"csv/{name}.csv", csv_text(csv_rows(lying.images, lying.labels)[1:]))
+    for form in ("idx", "csv"):
+        assert_is_the_data(dataset := load_dataset(tmp_path / form))
+        assert dataset.notes == [
+            "EMNIST's files hold their images transposed, so they are turned upright."
+        ]
+        assert_same(load_images(tmp_path / form, (6, 6))[0], TEST.images)
+        assert_same(load_dataset(tmp_path / form, verbatim=True).test.images, TEST.images.mT)
+
+
+@pytest.mark.parametrize("given", ["", "kmnist-train-imgs.npz", "kmnist-train-labels.npz"])
+def test_separate_npz_files_are_one_data_set(tmp_path, given):
+    for part, split in (("train", TRAIN), ("test", TEST)):
+        np.savez(tmp_path / f"kmnist-{part}-imgs.npz", split.images)
+        np.savez(tmp_path / f"kmnist-{part}-labels.npz", split.labels)
+    assert_is_the_data(load_dataset(tmp_path / given))
+
+
+def test_labels_that_are_measurements_lead_to_the_regression(tmp_path):
+    for labels in (np.arange(400) % 347, np.arange(400) / 7):
+        np.savez(tmp_path / "data.npz", images=images_and_labels(400)[0], labels=labels)
+        assert "A regression on a table" in refusal(load_dataset, tmp_path)
 
 
 class Marker:

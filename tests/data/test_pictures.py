@@ -94,6 +94,24 @@ def test_every_kind_of_picture_gives_the_same_digit(prepare, name):
     assert image.mean() == pytest.approx(clean.mean(), rel=0.25)
 
 
+@pytest.mark.parametrize("edges", [[0], [1], [2], [3], [0, 1, 2, 3]])
+@pytest.mark.parametrize(("rows", "grey"), [(slice(1), 0.8), (slice(3), 0.5), (slice(1, 3), 0.1)])
+@pytest.mark.parametrize("fill", [20 / 28, 1])
+def test_a_sliver_of_a_border_changes_nothing(prepare, edges, rows, grey, fill):
+    scan = 1 - 0.9 * ink(size=(90, 140), height=90, pen=7, corner=(14, 24))
+    expected = prepare(picture(scan), fill=fill)
+    for edge in edges:
+        np.rot90(scan, edge)[rows] = grey
+    assert_same(prepare(picture(scan), fill=fill), expected)
+
+
+def test_the_bar_of_a_closely_cropped_seven_is_no_sliver(prepare):
+    strokes = ink(pen=4)
+    rows, columns = np.nonzero(strokes)
+    cropped = strokes[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+    assert_same(prepare(picture(1 - cropped)), prepare(picture(1 - strokes)))
+
+
 def test_a_prepared_image_stays_as_it_is(prepare):
     digit = prepare(picture(1 - ink()))
     assert_same(prepare(Image.fromarray(digit)), digit)

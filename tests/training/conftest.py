@@ -6,8 +6,9 @@ from tests.training.making import STATEFUL, write_model, write_npz
 
 
 @pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    """With no mirror to reach, should a test forget its data."""
+def in_empty_folder(tmp_path, tmp_path_factory, monkeypatch):
+    """With a cache of the tests' own, and no mirror to reach should a test forget its data."""
+    monkeypatch.setenv("AUTOGRAD_MINI_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(downloads, "MIRRORS", {})
 
@@ -30,7 +31,7 @@ def stateful(tmp_path):
 @pytest.fixture
 def no_report(monkeypatch):
     """The report takes most of a tiny run's time."""
-    monkeypatch.setattr("autograd_mini.training.report.write_report", lambda *_: None)
+    monkeypatch.setattr("autograd_mini.training.report.report", lambda *_: b"")
 
 
 @pytest.fixture

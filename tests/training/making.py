@@ -45,7 +45,9 @@ STATEFUL = {
 def write_model(
     path, layers="nn.Tanh()", optimizer="SGD(parameters, 0.1, 0.9)", options="", extra=""
 ):
-    path.write_text(MODEL.format(layers=layers, optimizer=optimizer, options=options, extra=extra))
+    path.write_text(
+        MODEL.format(layers=layers, optimizer=optimizer, options=options, extra=extra), "utf-8"
+    )
     return path
 
 
@@ -67,6 +69,16 @@ def write_npz(path, dataset=None):
     np.savez(
         path, x_train=train.images, y_train=train.labels, x_test=test.images, y_test=test.labels
     )
+    return path
+
+
+def write_table(path):
+    """Red things are sold, unless they are light."""
+    noise, lines = np.random.default_rng(0).random(100).round(4), ["noise,=colour,weight,sold"]
+    for n in range(100):
+        colour, weight = ["red", "<blue>"][n % 4 == 0], [1, 9][n % 3 > 0] + n % 7 / 10
+        lines.append(f"{noise[n]},{colour},{weight},{'=yes' if n % 4 and n % 3 else 'no'}")
+    path.write_text("\n".join(lines))
     return path
 
 

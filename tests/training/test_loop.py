@@ -7,9 +7,8 @@ import pytest
 import autograd_mini as am
 from autograd_mini import nn, optim
 from autograd_mini.data import Dataset, Split
-from autograd_mini.training import RunError, metrics, train
+from autograd_mini.training import RunError, Watcher, metrics, train
 from autograd_mini.training.recipe import load_model, model_names
-from autograd_mini.training.sources import input_shape
 from tests.training.making import stripes, tiny_dataset, write_model
 
 
@@ -30,7 +29,9 @@ def test_each_shipped_model_learns_other_sizes_and_classes(name):
 def test_the_loop_matches_one_written_by_hand(model):
     dataset, recipe = tiny_dataset(), load_model(model).recipe
     recipe = replace(recipe, clip=lambda parameters: optim.clip_grad_value(parameters, 0.05))
-    run = train(recipe, dataset, seed=4, eager=True)
+    heard, watcher = [], Watcher()
+    watcher.stepped = lambda step, loss: heard.append((step, loss))
+    run = train(recipe, dataset, seed=4, eager=True, watcher=watcher)
 
     am.manual_seed(4)
     network = recipe.network((1, 6, 6), 3)
@@ -38,12 +39,13 @@ def test_the_loop_matches_one_written_by_hand(model):
     images, labels = dataset.train.images / np.float32(255), dataset.train.labels
     for epoch in run.record.epochs:
         order, total, right = np.random.default_rng([4, epoch.epoch]).permutation(50), 0, 0
-        for rows in np.split(order, [16, 32, 48]):
+        for step, rows in enumerate(np.split(order, [16, 32, 48]), 1):
             optimizer.zero_grad()
             loss = am.cross_entropy(scores := network(images[rows]), labels[rows])
             loss.backward()
             optim.clip_grad_value(network.parameters(), 0.05)
             optimizer.step()
+            assert heard.pop(0) == (step, pytest.approx(loss.item()))
             total += loss.item() * len(rows)
             right += (scores.numpy().argmax(1) == labels[rows]).sum()
         scores = network(dataset.test.images / np.float32(255))
@@ -116,8 +118,12 @@ def test_scaled_pixels_are_not_scaled_again(model):
     ("stored", "given"),
     [((5,), (1, 1, 5)), ((5, 7), (1, 5, 7)), ((5, 7, 3), (3, 5, 7)), ((3, 5, 7), (3, 5, 7))],
 )
-def test_images_reach_the_network_channels_first(stored, given):
-    assert input_shape(stored) == given
+def test_images_reach_the_network_channels_first(model, stored, given):
+    shapes, recipe = set(), load_model(model).recipe
+    noting = replace(recipe, network=lambda s, c: shapes.add(s) or recipe.network(s, c))
+    split = Split(np.full((4, *stored), 200, np.uint8), np.arange(4) % 2)
+    train(noting, Dataset(split, split, ("a", "b")), epochs=1, eager=True)
+    assert shapes == {given}
 
 
 @pytest.mark.parametrize("count", [1, 4, 5, 11])

@@ -131,6 +131,35 @@ def test_a_users_own_loop_keeps_the_ranks_identical_and_does_not_hang_on_a_bug()
         np.testing.assert_equal(other | {"mask": 0}, first | {"mask": 0})
 
 
+LEAVING = """
+import sys
+import numpy as np
+from autograd_mini.training import mpi
+
+for step in range(3):
+    if (step, mpi.rank()) == (1, 1):
+        {leave}
+    mpi.all_sum(np.ones(1))
+"""
+
+
+@needs_mpi
+@pytest.mark.parametrize("leave", ["sys.exit('no disk')", "raise SystemExit", "break"])
+def test_a_rank_that_leaves_ends_the_job(leave):
+    status, _, errors = job(2, sys.executable, "-c", LEAVING.format(leave=leave))
+    assert status and "rank 1 has exited" in errors
+    assert ("no disk" in errors) == ("no disk" in leave)
+
+
+@needs_mpi
+def test_a_launcher_that_sets_only_a_port_and_ranks_that_end_apart():
+    code = (
+        "import os, time; from autograd_mini.training import mpi; size = mpi.size(); "
+        "time.sleep(mpi.rank() / 3); os.write(1, f\"{size}{'PMI_SIZE' in os.environ} \".encode())"
+    )
+    assert job(2, "-pmi-port", sys.executable, "-c", code) == (0, "2False 2False ", "")
+
+
 def test_under_mpiexec_without_the_extra_train_says_so(monkeypatch, refused, model, data):
     monkeypatch.setenv("PMI_SIZE", "2")
     monkeypatch.setitem(sys.modules, "mpi4py", None)

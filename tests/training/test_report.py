@@ -1,6 +1,7 @@
 import base64
 import io
 import re
+import shutil
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from PIL import Image
 
 from autograd_mini import nn, optim
 from autograd_mini.training import Recipe, train
-from tests.training.making import tiny_dataset, write_model
+from tests.training.making import tiny_dataset, write_model, write_table
 
 HOSTILE = ["<script>alert(1)</script>", '"><img src=x>', r"$\frac{$ & _x"]
 
@@ -39,7 +40,7 @@ def test_the_report_shows_the_runs_own_results(model):
     page, chances = Page("run"), run.predict(dataset.test.images)
     predicted, labels = chances.argmax(axis=1), dataset.test.labels
 
-    cells = re.findall(r"<td[^>]*background[^>]*>(\d*)</td>", page.source)
+    cells = re.findall(r"<td(?: style[^>]*)?>(\d*)</td>", page.source)[:9]
     pairs = [((labels == a) & (predicted == b)).sum() for a in range(3) for b in range(3)]
     assert [int(cell or 0) for cell in cells] == pairs
     *mistakes, first_layer = page.images()
@@ -70,16 +71,82 @@ def test_names_stay_text_and_nothing_is_fetched(tmp_path):
             assert attributes[key].startswith(("data:", "#"))
 
 
-@pytest.mark.parametrize(("classes", "pictures"), [(3, 0), (45, 1)])
-def test_convolutions_and_many_classes_have_their_pictures(classes, pictures):
+@pytest.mark.parametrize(("classes", "shown"), [(3, 3), (60, 60), (104, 100)])
+def test_convolutions_have_their_picture_and_many_classes_their_axes(classes, shown):
     recipe = Recipe(
         network=lambda shape, classes: nn.Sequential(
-            nn.Conv2d(1, 4, 3, stride=21), nn.Flatten(), nn.Linear(36, classes)
+            nn.Conv2d(1, 4, 3, stride=50), nn.Flatten(), nn.Linear(36, classes)
         ),
         optimizer=optim.Adam,
         batch_size=45,
         epochs=1,
     )
-    train(recipe, tiny_dataset(45, classes, side=45), out="run", eager=True)
-    shapes = [image.shape for image in Page("run").images()]
-    assert shapes[-1] == (4, 16, 3) and shapes.count((45, 45, 3)) == pictures
+    train(recipe, tiny_dataset(classes, classes, side=104), out="run", eager=True)
+    page = Page("run")
+    assert page.images()[-1].shape == (4, 16, 3)
+    on_top = re.findall(r"<th><span>(\d+)</span>", page.source)
+    assert len(on_top) == shown and re.findall(r"<tr><th>(\d+)</th>", page.source) == on_top
+
+
+def test_small_numbers_are_worded_rightly(model):
+    train(model, tiny_dataset(), out="run", epochs=1, validation=0.004, eager=True)
+    text = Page("run").text
+    assert "\n1\nepoch\n" in text and "0.4% of the training images" in text
+
+
+def test_a_table_shows_its_columns_and_its_mistaken_rows():
+    table = write_table(Path("shop.csv"))
+    Path("test.csv").write_text(table.read_text() + "\n0.123,<blue>,,=yes")
+    train("table_mlp", table, test_data="test.csv", out="run", epochs=20, eager=True)
+    page = Page("run")
+    importances = dict(re.findall(r"<th>(noise|=colour|weight)</th>.*?</span>(.*?)<", page.source))
+    assert float(importances["noise"]) < 0.05 < 0.3 < float(importances["weight"])
+    assert "one-hot: <blue>, red" in page.text and "misjudged 1 of the 101 test rows" in page.text
+    assert "\n<blue>\n0.123\n" in page.text and not page.images()
+
+
+@pytest.mark.filterwarnings("error")
+def test_layers_named_in_any_script_give_no_warning(tmp_path, capfd):
+    extra = "class Named(nn.Module):\n    def __init__(self): self.層 = nn.Linear(8, 8)\n"
+    extra += "    def forward(self, x): return self.層(x)"
+    train(
+        write_model(tmp_path / "m.py", "Named()", extra=extra),
+        tiny_dataset(),
+        out="run",
+        eager=True,
+    )
+    assert "2.層: Linear" in Page("run").text and capfd.readouterr() == ("", "")
+
+
+MEASURES = """() => {
+    const all = (query) => [...document.querySelectorAll(query)];
+    const box = (element) => element.getBoundingClientRect();
+    const light = (colour) => Number(colour.match(/\\d+/)[0]) > 127;
+    document.querySelector(".wide").scrollLeft = 1000;
+    return {
+        width: document.documentElement.scrollWidth,
+        smallest: Math.min(...all(".charts text").map((text) => box(text).height)),
+        covered: all(".charts svg").some((s) => box(s.nextElementSibling).top < box(s).bottom - 1),
+        labelsInView: all(".confusion tbody th").every((label) => box(label).left >= 0),
+        lightPaper: light(getComputedStyle(document.body).backgroundColor),
+        lightInk: all(".charts text").map((text) => light(getComputedStyle(text).fill)),
+    };
+}"""
+
+
+def test_the_report_can_be_read_on_a_phone_in_either_theme(model):
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    names = [f"a class with the name {n}" for n in range(20)]
+    train(model, tiny_dataset(50, 20, side=20), class_names=names, out="run", eager=True)
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=chromium)
+        for theme in ("light", "dark"):
+            page = browser.new_page(viewport={"width": 390, "height": 844}, color_scheme=theme)
+            page.goto(Path("run/report.html").resolve().as_uri())
+            found = page.evaluate(MEASURES)
+            assert found["width"] == 390 and found["smallest"] >= 11
+            assert found["labelsInView"] and not found["covered"]
+            assert found["lightPaper"] == (theme == "light")
+            assert set(found["lightInk"]) == {theme == "dark"}

@@ -46,7 +46,7 @@ class Interrupter(Watcher):
     def __init__(self, steps):
         self.steps = steps
 
-    def stepped(self, step):
+    def stepped(self, step, loss):
         self.steps -= 1
         if not self.steps:
             raise KeyboardInterrupt
