@@ -48,19 +48,19 @@ def read_csv_contents(path: PathLike, reading: Reading) -> Contents:
         converters: Converters = dict.fromkeys(set(range(grid.width)) - set(kept), lambda _: 0)
         if label is not None and _holds_words(grid, label):
             converters[label] = lambda word: words.setdefault(tidy(word), len(words))
-        values = np.concatenate([block.take(kept, axis=1) for block in grid.read(converters)])
+        blocks = [block.take(kept, axis=1) for block in grid.read(converters)]
 
     def place(row: int) -> str:
         return f"line {grid.line_numbers[row]}"
 
+    def gathered(columns: slice | list[int]) -> Array:
+        return np.concatenate([block[:, columns] for block in blocks])
+
     if label is None and not undecided:
-        return Contents(as_images(values, path, place), place=place)
-    if undecided and _label_comes_first(values, path):
-        labels, values = values[:, 0], values[:, 1:]
-    else:
-        labels, values = values[:, -1], values[:, :-1]
-    labels = as_labels(labels, len(values), path, place)
-    images = np.ascontiguousarray(as_images(values, path, place))
+        return Contents(as_images(gathered(slice(None)), path, place), place=place)
+    is_first = undecided and _label_comes_first(gathered([0, 1, -2, -1]), path)
+    labels = as_labels(gathered([0 if is_first else -1]), len(grid.line_numbers), path, place)
+    images = as_images(gathered(slice(1, None) if is_first else slice(-1)), path, place)
     if not words:
         return Contents(images, labels, place=place)
     _check_class_names(words, labels, path, place)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from autograd_mini.disk import PathLike
 
 from .files import fault, opened
-from .wording import quoted
+from .wording import counted, quoted
 
 LabelColumn = str | int | None
 
@@ -82,7 +82,7 @@ def counts_up(cells: Sequence[str], least: int) -> bool:
 
 def width_fault(path: PathLike, line: int, count: int, width: int, others: str) -> ValueError:
     hint = "; is the file cut off?" if count < width else ""
-    return fault(path, f"line {line}: has {count} values, but {others} {width}{hint}")
+    return fault(path, f"line {line}: has {counted(count, 'value')}, but {others} {width}{hint}")
 
 
 def tidy(text: str) -> str:

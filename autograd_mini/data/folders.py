@@ -54,7 +54,7 @@ def find_images(folder: Path, labelled: bool = True) -> Found:
         notes = _passed_over("pictures", folder, tables)
         if not labelled and sum(map(is_picture, files_under(folder))) > len(tables):
             return Found(None, folder, notes)
-        if parts := picture_parts(folder):
+        if parts := picture_parts(folder, one_class_will_do=not tables):
             train, test = parts.get("train"), parts.get("test") or parts.get("val")
             if "test" in parts and "val" in parts:
                 notes.append(f"{parts['val']} is not used; --validation holds out training images.")

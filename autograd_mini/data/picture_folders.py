@@ -15,7 +15,7 @@ from .wording import counted, listed, sides
 _PART = re.compile(r"(?i)(?:.*[\W_])?(train|test|val)(?:ing|id|idation)?(?:[\W_].*|set|data)?")
 
 
-def picture_parts(folder: Path) -> dict[str, Path]:
+def picture_parts(folder: Path, one_class_will_do: bool) -> dict[str, Path]:
     """The folders that hold class folders, as "train", "test" and "val"; {} if there are none."""
     subfolders = _picture_folders(folder)
     parts = {}
@@ -26,7 +26,8 @@ def picture_parts(folder: Path) -> dict[str, Path]:
     if parts:
         return parts
     if len(subfolders) == 1:
-        return picture_parts(subfolders[0]) or {"train": folder}
+        below = picture_parts(subfolders[0], one_class_will_do)
+        return below or ({"train": folder} if one_class_will_do else {})
     are_classes = not all(_PART.fullmatch(subfolder.name) for subfolder in subfolders)
     return {"train": folder} if are_classes else {}
 

@@ -44,7 +44,7 @@ def world() -> Any:
 
     def report_and_abort(*error: Any) -> None:
         report(*error)
-        MPI.COMM_WORLD.Abort(1)  # or the other ranks would wait for this one for ever
+        _abort(1)  # or the other ranks would wait for this one for ever
 
     sys.excepthook = report_and_abort
     atexit.register(lambda: None if MPI.Is_finalized() else _roll_call(is_leaving=True))
@@ -65,15 +65,16 @@ def _roll_call(is_leaving: bool = False) -> None:
     _roll().Allreduce(np.array([is_leaving], np.int32), leaving)
     if 0 < leaving[0] < size():
         if is_leaving:
-            _abort(f"rank {rank()} has exited, but the others still need it", 1)
+            print(f"rank {rank()} has exited, but the others still need it", file=sys.stderr)
+            _abort(1)
         time.sleep(10)  # the rank that left says so, and ends the job
-        world().Abort(1)
+        _abort(1)
 
 
-def _abort(message: str, status: int) -> None:
-    print(message, file=sys.stderr, flush=True)
+def _abort(status: int) -> NoReturn:
     time.sleep(0.1)  # mpiexec drops what it has not passed on by the abort
     world().Abort(status)
+    os._exit(status)  # MPICH's abort can return before the launcher has acted
 
 
 def rank() -> int:
@@ -120,12 +121,13 @@ def share_of_cores() -> int:
 
 def fail(message: str, status: int) -> NoReturn:
     """Print why this process stops. Under MPI, end the whole job."""
-    if world.cache_info().currsize and size() > 1:
-        time.sleep(
-            bool(rank())
-        )  # if every rank has this error, rank 0 says it once and ends the job
-        _abort(f"rank {rank()}: {message}" if rank() else message, status)
+    started = world.cache_info().currsize and size() > 1
+    if started and rank():
+        time.sleep(1)  # if every rank has this error, rank 0 says it once and ends the job
+        message = f"rank {rank()}: {message}"
     print(message, file=sys.stderr, flush=True)
+    if started:
+        _abort(status)
     sys.exit(status)
 
 

@@ -14,6 +14,7 @@ from tests.data.making import (
     images_and_labels,
     refusal,
     write,
+    write_pictures,
 )
 
 TRAIN, TEST = Split(*images_and_labels(40)), Split(*images_and_labels(12, seed=1))
@@ -84,6 +85,12 @@ def test_kaggle_csv_as_folder_or_files(tmp_path):
     assert_is_the_data(load_dataset(tmp_path))
     assert_is_the_data(load_dataset(train, test))
     assert_is_the_data(load_dataset(train, tmp_path))
+
+
+def test_a_folder_of_figures_beside_a_csv_is_not_the_data(tmp_path):
+    write_csv(tmp_path / "digits.csv")
+    write_pictures(tmp_path, {"figures": (0, 0, 0)}, 2)
+    assert len(load_dataset(tmp_path).train) == 36
 
 
 def test_forms_are_never_mixed_unasked(tmp_path):

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("no_report")
 
 @pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer"])
 def test_within_two_points_of_scaled_logistic_regression(name):
-    """With -s, this prints the figures in docs/training.md."""
+    """With -s, this prints the figures in docs/models.md."""
     pytest.importorskip("sklearn")
     from sklearn import datasets, linear_model, model_selection, pipeline, preprocessing
 
