@@ -68,6 +68,7 @@ def test_folders_of_pictures_train_evaluate_and_predict(command, refused, model)
         answers = {Path(row["file"]).stem: row["name"] for row in rows}
         assert answers == {"0": "grass", "1": "grass", "2": "grass", "loose": "'=sky"}
     assert "also an input" in refused("predict", "run", "new", "-o", "new/loose.jpg")
+    Path("new/answers.csv").unlink()
     Path("new/grass").rename("new/sea")
     assert "label 'sea' is not among" in refused("evaluate", "run", "--data", "new")
 
