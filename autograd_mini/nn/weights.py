@@ -89,7 +89,7 @@ def flattened(name: str, thing: Any) -> dict[str, Any]:
 
 def is_training_state(things: Mapping[str, Any]) -> bool:
     """To go on with the same bits, training also needs the state of dropout and `am.rand`."""
-    return len(things) > 1 and any(hasattr(thing, "param_groups") for thing in things.values())
+    return "" not in things and any(hasattr(thing, "param_groups") for thing in things.values())
 
 
 def save(model: Module | Mapping[str, Any] | list[Any] | tuple[Any, ...], path: PathLike) -> None:

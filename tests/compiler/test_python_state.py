@@ -186,7 +186,7 @@ def test_rare_random_branch_is_not_frozen():
         lambda x: x * 2 if x.sum() > 7 else x,
         lambda x: x * x.sum().item(),
         lambda x: x * len(x[x > 2.5]),
-        lambda x: x * np.percentile(x, 30),
+        lambda x: x * np.histogram(x)[1][1],
     ],
 )
 def test_value_taken_into_python(function):

@@ -250,7 +250,9 @@ def test_arrays_in_give_arrays_out():
 
 def test_op_without_a_kernel_runs_through_numpy():
     median = am.Op(
-        "median", lambda x: np.percentile(np.asarray(x), 50), lambda g, out, x: g * np.isclose(x, out)
+        "median",
+        lambda x: np.percentile(np.asarray(x), 50),
+        lambda g, out, x: g * np.isclose(x, out),
     )
     step = check_pure(am.value_and_grad(lambda x: median(x * 2) * 3), np.array([3.0, 1.0, 2.0]))
     assert_same(step(np.array([5.0, 9.0, 1.0])), (np.float64(30), np.array([6.0, 0, 0])))

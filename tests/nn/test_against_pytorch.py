@@ -5,31 +5,11 @@ import pytest
 
 import autograd_mini as am
 from autograd_mini import nn, optim
+from autograd_mini.core.trees import leaves
+from tests.nn.layers import LAYERS, SEQUENCE_LAYERS
 
 torch = pytest.importorskip("torch")
 rng = np.random.default_rng(0)
-
-LAYERS = [
-    ("Linear(4, 3)", (2, 5, 4)),
-    ("Linear(4, 3, bias=False)", (4,)),
-    ("Conv2d(2, 3, 3)", (2, 2, 6, 5)),
-    ("Conv2d(2, 3, (3, 2), stride=(2, 3), padding=(1, 0), dilation=(1, 2))", (2, 2, 8, 10)),
-    ("Conv2d(2, 3, 3, padding='same', bias=False)", (2, 5, 5)),
-    ("MaxPool2d(2)", (2, 2, 7, 5)),
-    ("MaxPool2d(3, 2, 1)", (2, 2, 6, 6)),
-    ("AvgPool2d(3, 2, 1)", (2, 2, 6, 7)),
-    ("Flatten()", (2, 3, 4)),
-    ("Flatten(0, 1)", (2, 3, 4)),
-    ("BatchNorm1d(3)", (5, 3)),
-    ("BatchNorm1d(3, affine=False)", (5, 3, 2)),
-    ("BatchNorm2d(3, momentum=0.3)", (2, 3, 4, 2)),
-    ("LayerNorm(4)", (2, 3, 4)),
-    ("LayerNorm((3, 4), elementwise_affine=False)", (2, 3, 4)),
-    ("Embedding(5, 3)", (2, 6)),
-    *((f"{name}()", (3, 4)) for name in ("ReLU", "Sigmoid", "Tanh", "Softplus", "GELU")),
-    *((code, (3, 4)) for code in ("GELU('tanh')", "LeakyReLU(0.2)", "Softmax(dim=0)")),
-    ("LogSoftmax(dim=1)", (3, 4)),
-]
 
 
 def assert_close(ours, theirs, tolerance=2e-5):
@@ -68,6 +48,8 @@ def test_layer(code, shape):
         "SGD(p, lr=0.1, momentum=0.9, dampening=0.9)",
         "SGD(p, lr=0.1, momentum=0.5, weight_decay=0.1, nesterov=True)",
         "Adam(p)",
+        "RMSprop(p, weight_decay=0.1)",
+        "RMSprop(p, 0.1, 0.9, momentum=0.5, centered=True)",
         "Adam(p, lr=0.1, betas=(0.8, 0.9), eps=0.01, weight_decay=0.1)",
         "AdamW(p)",
         "AdamW(p, lr=0.1, weight_decay=0.5)",
@@ -96,18 +78,101 @@ def test_optimizer(code, clip):
         assert_close(a, b, 1e-12)
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+@pytest.mark.parametrize("name", ["SGD", "Adam", "RMSprop"])
+def test_parameter_groups(name, dtype):
+    starts, finals = rng.standard_normal((3, 2, 2)).view(dtype), []
+    for make, module in ((am.Tensor, optim), (torch.tensor, torch.optim)):
+        a, b, c = weights = [make(x, requires_grad=True) for x in starts]
+        special = {"betas": (0.5, 0.6)} if name == "Adam" else {"momentum": 0.5}
+        groups = [{"params": [a, b], "weight_decay": 0.3}, {"params": c, "lr": 0.02, **special}]
+        optimizer = getattr(module, name)(groups, lr=0.05)
+        for _ in range(5):
+            optimizer.zero_grad()
+            (abs(a * b + c) ** 3).sum().backward()
+            optimizer.step()
+            optimizer.param_groups[1]["lr"] *= 0.9
+        finals.append(weights)
+    for ours, theirs in zip(*finals, strict=True):
+        assert_close(ours, theirs, 1e-10)
+
+
 @pytest.mark.parametrize(
-    ("name", "options", "extra"),
+    "code",
     [
-        ("CosineAnnealingLR", {"T_max": 20, "eta_min": 0.01}, {}),
-        ("OneCycleLR", {"max_lr": 0.5, "total_steps": 20}, {"cycle_momentum": False}),
+        "CosineAnnealingLR(o, T_max=20, eta_min=0.01)",
+        "OneCycleLR(o, 0.5, 20, **plain)",
+        "OneCycleLR(o, [0.5, 0.2], 20, **plain)",
+        "StepLR(o, 3, 0.5)",
+        "LinearLR(o, 0.1, total_iters=7)",
+        "LambdaLR(o, [lambda n: min(n / 4, 1), lambda n: 0.9**n])",
+        "SequentialLR(o, [LinearLR(o, 0.1, 1, 5), CosineAnnealingLR(o, 15)], [5])",
     ],
 )
-def test_schedule(name, options, extra):
-    mine, other = optim.SGD([am.Tensor(0.0)], 0.1), torch.optim.SGD([torch.tensor(0.0)], 0.1)
-    ours = getattr(optim, name)(mine, **options)
-    theirs = getattr(torch.optim.lr_scheduler, name)(other, **options, **extra)
+def test_schedule(code):
+    mine, other = (
+        module.SGD([{"params": [make(0.0)]}, {"params": [make(0.0)], "lr": 0.03}], 0.1)
+        for module, make in ((optim, am.Tensor), (torch.optim, torch.tensor))
+    )
+    ours = eval(code, vars(optim), {"o": mine, "plain": {}})
+    theirs = eval(
+        code, vars(torch.optim.lr_scheduler), {"o": other, "plain": {"cycle_momentum": False}}
+    )
     for _ in range(20):
-        assert mine.lr == pytest.approx(theirs.get_last_lr()[0], rel=1e-9)
+        assert ours.get_last_lr() == pytest.approx(theirs.get_last_lr(), rel=1e-9)
+        assert mine.lr == pytest.approx(ours.rate(ours.steps))
         for thing in (other, theirs, ours):
             thing.step()
+
+
+def check_call(ours, theirs, code, shapes, weights=((), ())):
+    """`code` calls `f` on the inputs `a`, `b`, ... and on masks."""
+    arrays, results = [rng.standard_normal(shape, np.float32) for shape in shapes], []
+    for f, make, own in zip((ours, theirs), (am.Tensor, torch.tensor), weights, strict=True):
+        inputs = [make(x, requires_grad=True) for x in arrays]
+        names = {"f": f, "np": np, "T": make, **dict(zip("abcd", inputs, strict=False))}
+        outputs = [out for out in leaves(eval(code, names)) if out is not None]
+        sum((out * out + out).sum() for out in outputs).backward()
+        results.append([*outputs, *(x.grad for x in (*inputs, *own))])
+    for a, b in zip(*results, strict=True):
+        assert_close(a, b, 1e-4)
+
+
+@pytest.mark.parametrize(("layer", "call", "shapes"), SEQUENCE_LAYERS)
+def test_layer_on_sequences(layer, call, shapes):
+    ours, theirs = eval(layer, vars(nn)), eval(layer, vars(torch.nn))
+    for parameter in theirs.parameters():
+        torch.nn.init.normal_(parameter, std=0.4)
+    assert list(ours.state_dict()) == list(theirs.state_dict())
+    ours.load_state_dict(theirs.state_dict())
+    check_call(ours, theirs, call, shapes, (ours.parameters(), [*theirs.parameters()]))
+
+
+LABELS, WEIGHT = "T([[1, 0], [2, -100], [0, 0]])", "weight=T(np.float32([1, 2, 0.5]))"
+FUNCTIONS = [
+    *(
+        (name, f"f(a, {LABELS}, reduction={reduction!r}, {extra})", [(3, 3, 2)])
+        for reduction in ("mean", "sum", "none")
+        for name, extra in [
+            ("nll_loss", ""), ("nll_loss", WEIGHT), ("cross_entropy", "label_smoothing=0.2"),
+            ("cross_entropy", f"label_smoothing=0.2, {WEIGHT}"),
+        ]
+    ),
+    ("cross_entropy", "f(a, T([1, 0, 2]), ignore_index=0)", [(3, 3)]),
+    ("cross_entropy", f"f(a, b * b, label_smoothing=0.1, {WEIGHT})", [(2, 3), (2, 3)]),
+    ("binary_cross_entropy_with_logits", f"f(a, 1 / (1 + b * b), pos_{WEIGHT}, {WEIGHT})", [(2, 3)] * 2),
+    ("l1_loss", "f(a, b)", [(4, 3)] * 2),
+    ("huber_loss", "f(a, b, reduction='none', delta=0.7)", [(4, 3)] * 2),
+    ("smooth_l1_loss", "f(a, b, beta=0.5)", [(4, 3)] * 2),
+    ("kl_div", "f(a, b * b, reduction='batchmean')", [(4, 3)] * 2),
+    ("kl_div", "f(a, b, reduction='sum', log_target=True)", [(4, 3)] * 2),
+    *(
+        ("scaled_dot_product_attention", f"f(a, b, c, {extra})", [(2, 2, 3, 4), *[(2, 2, 5, 4)] * 2])
+        for extra in ("", "is_causal=True", "scale=0.1", "T(np.tri(3, 5, -1) > 0)", "T(np.tri(3, 5, dtype='f'))")
+    ),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("name", "call", "shapes"), FUNCTIONS)
+def test_function(name, call, shapes):
+    check_call(getattr(am, name), getattr(torch.nn.functional, name), call, shapes)

@@ -120,7 +120,13 @@ for rows in (flat_rows, complex_rows):
     rows("linalg.qr", given(SQUARE | OBLONG, mode=["reduced", "r"]))
 complex_rows("linalg.pinv", given(OBLONG))
 complex_rows("linalg.eig linalg.eigvals", given(SQUARE))
-flat_rows("linalg.eig linalg.eigvals", given(SQUARE | SPIRAL), value_sets_form=True)
+for name, f in {"eig": np.linalg.eig, "eigvals": lambda a: [np.linalg.eigvals(a)]}.items():
+    row(
+        f"linalg.{name}",
+        given(SQUARE | SPIRAL),
+        lambda a, f=f: as_reals([x + 0j for x in f(a)]),
+        value_sets_form=True,
+    )
 flat_rows("linalg.lstsq", pairs([apart(3, 2), (3,)], [apart(4, 2), (4, 2)]), value_sets_form=True)
 flat_rows("linalg.lstsq", given(apart(2, 3), (2,)), label=" with too few equations")
 

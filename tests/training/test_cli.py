@@ -255,7 +255,7 @@ def test_a_users_mistake_is_one_line(refused, model, data, arguments, cause):
         ({"extra": "def ("}, "line 8"),
         ({"extra": "import nonesuch"}, "m.py, line 8: ModuleNotFoundError"),
         ({"layers": "nn.Tanh"}, "m.py, line 12: TypeError"),
-        ({"layers": "nn.Linear(9, 8)"}, "(2, 8) and (9, 8)"),
+        ({"layers": "nn.Linear(9, 8)"}, "takes 9 features"),
         ({"options": "loss=3,"}, "m.py does not work as a recipe"),
         ({"extra": "Recipe = dict"}, "declares no `recipe"),
     ],

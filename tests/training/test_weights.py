@@ -100,7 +100,7 @@ def test_a_run_of_format_1_opens_and_resumes(no_report):
     folder, data = Path(shutil.copytree(FIXTURES / "run_format_1", "run")), FIXTURES / "stripes.csv"
     images, w = read_csv(data)[0], load_file(folder / "model.safetensors")
     scores = np.exp(images.reshape(len(images), -1) / 255 @ w["1.weight"].T + w["1.bias"])
-    run = open_run(folder)
+    run = open_run(folder, trust=True)
     np.testing.assert_allclose(run.predict(data), scores / scores.sum(1, keepdims=True), 1e-5)
     assert run.record.data.class_names == ["top", "middle", "bottom"]
 
@@ -113,7 +113,7 @@ def test_a_run_of_format_1_opens_and_resumes(no_report):
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"), [({"format": 2}, "upgrade"), ({"epochs": [{}]}, "damaged")]
+    ("change", "cause"), [({"format": 3}, "upgrade"), ({"epochs": [{}]}, "damaged")]
 )
 def test_a_newer_or_damaged_run_is_refused(change, cause):
     file = Path(shutil.copytree(FIXTURES / "run_format_1", "run"), "metrics.json")
