@@ -32,7 +32,10 @@ def load_tensors(
 
     A tensor that has several names needs a value under one of them.
     """
-    values = {k: v.detach() if isinstance(v, Tensor) else Tensor(v) for k, v in state.items()}
+    values = {
+        k: v.detach() if isinstance(v, Tensor) else Tensor(np.asanyarray(v))
+        for k, v in state.items()
+    }
     given = {id(target): key for key, target in targets.items() if key in values}
     missing = [key for key, target in targets.items() if id(target) not in given]
     unexpected = [key for key in values if key not in targets]

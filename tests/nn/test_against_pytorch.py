@@ -160,15 +160,17 @@ FUNCTIONS = [
     ),
     ("cross_entropy", "f(a, T([1, 0, 2]), ignore_index=0)", [(3, 3)]),
     ("cross_entropy", f"f(a, b * b, label_smoothing=0.1, {WEIGHT})", [(2, 3), (2, 3)]),
-    ("binary_cross_entropy_with_logits", f"f(a, 1 / (1 + b * b), pos_{WEIGHT}, {WEIGHT})", [(2, 3)] * 2),
+    ("binary_cross_entropy_with_logits", f"f(a, 1 / (1 + b * b), pos_{WEIGHT}, {WEIGHT})",
+     [(2, 3)] * 2),
     ("l1_loss", "f(a, b)", [(4, 3)] * 2),
     ("huber_loss", "f(a, b, reduction='none', delta=0.7)", [(4, 3)] * 2),
     ("smooth_l1_loss", "f(a, b, beta=0.5)", [(4, 3)] * 2),
     ("kl_div", "f(a, b * b, reduction='batchmean')", [(4, 3)] * 2),
     ("kl_div", "f(a, b, reduction='sum', log_target=True)", [(4, 3)] * 2),
     *(
-        ("scaled_dot_product_attention", f"f(a, b, c, {extra})", [(2, 2, 3, 4), *[(2, 2, 5, 4)] * 2])
-        for extra in ("", "is_causal=True", "scale=0.1", "T(np.tri(3, 5, -1) > 0)", "T(np.tri(3, 5, dtype='f'))")
+        ("scaled_dot_product_attention", f"f(a, b, c, {extra})", [(2, 3, 4), (2, 5, 4), (2, 5, 2)])
+        for extra in ("", "is_causal=True", "scale=0.1", "T(np.tri(3, 5, -1) > 0)",
+                      "T(np.tri(3, 5, dtype='f'))")
     ),
 ]  # fmt: skip
 

@@ -12,7 +12,8 @@ from autograd_mini import habits, nn, optim
 HABITS = {
     "x.view(-1)": "x.reshape", "x.unsqueeze(0)": "expand_dims", "x.data": "x.assign",
     "x.data = 1": "x.assign", "x.grad.zero_()": "x.grad = None", "x.exp()": "np.exp(x)",
-    "x.sum(dim=1)": "axis=", "x.mean(1, keepdim=True)": "keepdims=", "am.softmax(x, dim=1)": "axis=",
+    "x.sum(dim=1)": "axis=", "x.mean(1, keepdim=True)": "keepdims=",
+    "am.softmax(x, dim=1)": "axis=",
     "x.transpose(1, 2)": "x.swapaxes(1, 2)", "x.flatten(1)": "x.reshape", "x.at[0]": "y[key] =",
     "nn.MSELoss()": "am.mse_loss", "from autograd_mini.nn import functional": "functional",
     "am.cat([x])": "np.concatenate", "am.zeros(3)": "np.zeros", "am.jit": "am.compile",
