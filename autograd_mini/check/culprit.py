@@ -47,7 +47,8 @@ def check_alone(node: Node, whole: Subject) -> Point | None:
     if mismatch := compare(point).mismatch:
         raise GradcheckError(
             f"the rule for {mismatch.variable} of {node.op.name} is wrong\n"
-            f"  built at {describe_site(node.site)}\n  {mismatch}"
+            f"  built at {describe_site(node.site)}\n  {mismatch}",
+            culprit=node,
         )
     return point
 

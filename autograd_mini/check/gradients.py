@@ -14,7 +14,7 @@ from autograd_mini.check.culprit import (
     sampled,
 )
 from autograd_mini.check.point import SMALL, Point, Subject, joined
-from autograd_mini.check.report import GradcheckError, Report, Row
+from autograd_mini.check.report import Evidence, GradcheckError, Report, Row
 from autograd_mini.check.sandbox import Sandbox, Witness, gradients_since, graph_of, holding
 from autograd_mini.check.tangents import check_forward_mode
 from autograd_mini.check.variables import by_unique_name, parameters_of, paths, prepare
@@ -46,7 +46,8 @@ def gradcheck(f: Callable[..., Any], *inputs: Any, order: int = 1, rtol: float =
                 try:
                     found.append(check(subject))
                 except GradcheckError as error:
-                    raise GradcheckError(f"at order {reached}, {error}") from None
+                    error.args = (f"at order {reached}, {error}",)
+                    raise
     return Report([row(n, v, [each[n] for each in found]) for n, v in variables.items()], order)
 
 
@@ -129,10 +130,18 @@ def gradient_of(subject: Subject) -> Subject:
 
 
 def check(subject: Subject) -> dict[str, Verdict]:
-    """Check first derivatives: of the whole, and of those ops that the whole cannot vouch for."""
     whole = Point(subject)
+    try:
+        return check_point(whole)
+    except GradcheckError as error:
+        error.evidence = Evidence(whole.root, subject.variables)
+        raise
+
+
+def check_point(whole: Point) -> dict[str, Verdict]:
+    """Check first derivatives: of the whole, and of those ops that the whole cannot vouch for."""
     require_finite(whole)
-    nodes = whole.nodes
+    nodes, subject = whole.nodes, whole.subject
     # A user's rule is always checked alone, since its error may be too small a part of the whole.
     for node in sampled([node for node in nodes if isinstance(node.op, CustomOp)]):
         check_alone(node, subject)

@@ -1,13 +1,32 @@
 """What `gradcheck` returns, and what it raises."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from autograd_mini.core.graph import Node
+from autograd_mini.core.tensor import Tensor
+
+
+class Evidence(NamedTuple):
+    """The graph on which a check failed."""
+
+    output: Tensor
+    variables: dict[str, Tensor]
+
 
 class GradcheckError(AssertionError):
-    """A gradient is wrong, or there is none to check."""
+    """A gradient is wrong, or there is none to check. `am.draw(error)` shows where."""
+
+    def __init__(self, *args: object, culprit: Node | None = None) -> None:
+        super().__init__(*args)
+        self.culprit = culprit  # the call of an op whose rule is wrong
+        self.evidence: Evidence | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A graph cannot be sent to another process, but the message can."""
+        return type(self), self.args
 
 
 class Row(NamedTuple):

@@ -7,15 +7,13 @@ from typing import Any
 
 import graphviz
 
-from autograd_mini.viz.labels import LISTED, call_label, is_small, legend, text, vertex_label
-from autograd_mini.viz.reading import Call, Edge, Graph, Vertex, users_of
+from autograd_mini.viz.fold import Folding, Frames
+from autograd_mini.viz.formatting import is_small
+from autograd_mini.viz.labels import LISTED, frame_label, legend, text, vertex_label
+from autograd_mini.viz.reading import Edge, Graph, Vertex, users_of
 from autograd_mini.viz.style import ALARM, BROKEN, FONTS, FORWARD, LOOKS, Scale
 
 WIDEST = 10  # ops in a row that are still legible across a page
-
-
-def identifiers(graph: Graph) -> dict[Vertex, str]:
-    return {vertex: f"n{index}" for index, vertex in enumerate(graph)}
 
 
 def roles(graph: Graph) -> dict[Vertex, str]:
@@ -33,9 +31,11 @@ def levels(graph: Graph) -> dict[Vertex, int]:
 
 
 class Picture:
-    def __init__(self, graph: Graph, direction: str | None) -> None:
-        self.graph, self.ids, self.roles = graph, identifiers(graph), roles(graph)
-        self.users = users_of(graph)
+    def __init__(self, folding: Folding, direction: str | None) -> None:
+        self.folding, self.frames = folding, folding.shown()
+        self.graph = graph = folding.folded()
+        self.ids = {vertex: f"n{index}" for index, vertex in enumerate(graph)}
+        self.roles, self.users = roles(graph), users_of(graph)
         self.level = levels(graph)
         self.length = max(self.level.values())
         self.direction = direction or ("LR" if self.length <= WIDEST else "TB")
@@ -72,6 +72,8 @@ class Picture:
             "dotted: a gradient of zero": any(edge.tensor.size == 0 for edge in edges),
             "no op was recorded for this tensor": total == 1,
             f"{total:,} nodes folded into {shown:,}": total > shown,
+            "max_nodes leaves no room for more of this depth": self.folding.depth is not None
+            and any(map(self.folding.may_open, self.graph)),
         }
         present = [role for role in LOOKS if role in self.roles.values()]
         present += [BROKEN] * any(vertex.broken for vertex in self.graph)
@@ -79,38 +81,39 @@ class Picture:
         return legend(present, self.scale if self.sizes else None, apply)
 
     def add_vertices(self, dot: Any) -> None:
-        inside: dict[tuple[Call, ...], list[Vertex]] = {}
-        for vertex in self.graph:
-            for depth in range(len(vertex.calls) + 1):
-                inside.setdefault(vertex.calls[:depth], []).append(vertex)
+        inside: dict[Frames, list[Vertex]] = {}
+        for vertex, frames in self.frames.items():
+            for depth in range(len(frames) + 1):
+                inside.setdefault(frames[:depth], []).append(vertex)
         # A frame around a lone op, such as a ReLU's, would say nothing new.
         clusters = {(): dot} | {
-            calls: self.cluster(calls, index)
-            for index, (calls, members) in enumerate(inside.items())
-            if calls and len(members) > 1
+            frames: self.cluster(frames, index)
+            for index, (frames, members) in enumerate(inside.items())
+            if frames and len(members) > 1
         }
-        for vertex in self.graph:
-            calls = vertex.calls
-            while calls not in clusters:
-                calls = calls[:-1]
-            self.add_vertex(clusters[calls], vertex)
-        for calls in sorted(clusters, key=len, reverse=True)[:-1]:
-            clusters[calls[:-1]].subgraph(clusters[calls])
+        for vertex, frames in self.frames.items():
+            while frames not in clusters:
+                frames = frames[:-1]
+            self.add_vertex(clusters[frames], vertex)
+        for frames in sorted(clusters, key=len, reverse=True)[:-1]:
+            clusters[frames[:-1]].subgraph(clusters[frames])
 
-    def cluster(self, calls: tuple[Call, ...], index: int) -> Any:
+    def cluster(self, frames: Frames, index: int) -> Any:
         narrow = self.direction == "TB"  # where arrows come in from above, past the caption
-        frame = {"style": "filled,rounded", "color": "#c9d1d9"}
-        frame["margin"] = "30" if narrow and len(calls) == 1 else "8"
-        frame["fillcolor"] = "#f9fafb" if len(calls) % 2 else "#eef1f4"
-        caption = {"label": call_label(calls[-1], narrow=narrow), "labelloc": "t", "labeljust": "l"}
-        return graphviz.Digraph(f"cluster_{index}", graph_attr=frame | caption)
+        look = {"style": "filled,rounded", "color": "#c9d1d9", "labelloc": "t", "labeljust": "l"}
+        look["margin"] = "30" if narrow and len(frames) == 1 else "8"
+        look["fillcolor"] = "#f9fafb" if len(frames) % 2 else "#eef1f4"
+        look["label"] = frame_label(frames[-1], narrow=narrow)
+        return graphviz.Digraph(f"cluster_{index}", graph_attr=look)
 
     def add_vertex(self, dot: Any, vertex: Vertex) -> None:
         look = LOOKS[self.roles[vertex]]._asdict()
         if self.roles[vertex] == "output":
             look["peripheries"] = "2"
         if vertex.broken:
-            look |= {"color": ALARM, "fillcolor": LOOKS[BROKEN].fillcolor, "penwidth": "3"}
+            look |= {"color": ALARM, "fillcolor": LOOKS[BROKEN].fillcolor}
+        if vertex.culprit:
+            look |= {"color": ALARM, "penwidth": "3"}
         if vertex.role in ("fold", "module"):
             look["margin"] = "0.12,0.09"
         label = vertex_label(vertex, self.scale, flat=self.direction == "TB")
@@ -123,9 +126,10 @@ class Picture:
         if len(users) > 2:
             in_turn = self.level[users[0]] < self.level[user] < self.level[users[-1]]
             return user if in_turn and leaf.role == "parameter" else None
-        in_a_chain = leaf.calls or any(not edge.source.is_leaf for edge in self.graph[user])
+        frames = self.frames[leaf]
+        in_a_chain = frames or any(not edge.source.is_leaf for edge in self.graph[user])
         has_room = len(users) == 1 and len(self.graph[user]) in (2, 3)
-        return user if in_a_chain and has_room and leaf.calls == user.calls else None
+        return user if in_a_chain and has_room and frames == self.frames[user] else None
 
     def arrows(self, edge: Edge) -> dict[str, dict[str, str]]:
         """A grey arrow for the value and, against it, a coloured one for the gradient."""

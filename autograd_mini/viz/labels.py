@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 import html
-import math
 import textwrap
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
-from autograd_mini.core.arrays import Array
-from autograd_mini.viz.fold import counted
-from autograd_mini.viz.reading import Call, Vertex, is_unknown, norm_of
+from autograd_mini.viz.culprit import accusation
+from autograd_mini.viz.formatting import (
+    Figure,
+    counted,
+    figure,
+    heading,
+    is_alarming,
+    number,
+    printable,
+    shape_text,
+)
+from autograd_mini.viz.reading import Vertex
 from autograd_mini.viz.style import ALARM, GRADIENT_INK, INK, LOOKS, MUTED, Scale
-from autograd_mini.viz.summary import Summary
 
 LONGEST_TEXT = 60
 LISTED = 6  # leaves in a box of them
-SHOWN_ROWS, SHOWN_COLUMNS = 3, 4  # a larger tensor shows its norm
-
-
-def printable(words: str) -> str:
-    """Spell out the characters that XML cannot hold or that cannot be seen."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in words)
 
 
 def text(words: str, size: float = 11, colour: str = INK, bold: bool = False) -> str:
@@ -52,50 +51,16 @@ def block(width: int, height: int, colour: str) -> str:
     return table([[cell("", width=width, height=height, fixedsize="TRUE", bgcolor=colour)]])
 
 
-def number(value: float) -> str:
-    if math.isnan(value):
-        return "NaN"
-    digits = f"{value + 0:.3g}" if not 999.5 <= abs(value) < 1e5 else f"{value:.0f}"
-    if 0 < abs(value) < 1e-3 or "e" in digits:
-        mantissa, power = f"{value:.1e}".split("e")
-        digits = f"{mantissa.removesuffix('.0')}e{int(power)}"
-    return digits.replace("-", "−")
+def numbers(shown: Figure, colour: str) -> list[list[str]]:
+    """Rows of cells."""
 
-
-def shape_text(shape: tuple[int, ...]) -> str:
-    return f"({', '.join(map(str, shape))}{',' * (len(shape) == 1)})"
-
-
-def is_small(array: Array | Summary) -> bool:
-    """Whether a node has room for all of the elements."""
-    rows, columns = (1, 1, *array.shape)[-2:]
-    return len(array.shape) <= 2 and 0 < rows <= SHOWN_ROWS and 0 < columns <= SHOWN_COLUMNS
-
-
-def numbers(caption: str, array: Array | Summary, colour: str) -> list[list[str]]:
-    """Rows of cells: a small tensor's elements, or a large one's norm."""
-    if is_unknown(array):
-        return [[cell(text(f"{caption} not kept", 11, MUTED))]]
-    if not isinstance(array, Summary) and is_small(array):
-        rows = np.atleast_2d(array).tolist()
-    elif dtype_of(array).kind == "f":
-        caption, rows = f"|{caption}|", [[norm_of(array)]]
-    else:
-        return [[cell(text(str(dtype_of(array)), 11, MUTED))]]
-
-    def element(x: float) -> str:
-        return cell(
-            text(f"  {number(x)}", 11, colour if math.isfinite(x) else ALARM), align="RIGHT"
-        )
+    def element(x: str) -> str:
+        return cell(text(f"  {x}", 11, ALARM if is_alarming(x) else colour), align="RIGHT")
 
     return [
-        [cell("" if index else text(caption, 11, colour), align="LEFT"), *map(element, row)]
-        for index, row in enumerate(rows)
-    ]
-
-
-def dtype_of(array: Array | Summary) -> np.dtype[np.generic]:
-    return (array.corner if isinstance(array, Summary) else array).dtype
+        [cell("" if index else text(shown.caption, 11, colour), align="LEFT"), *map(element, row)]
+        for index, row in enumerate(shown.rows)
+    ] or [[cell(text(shown.caption, 11, MUTED))]]
 
 
 def chart(vertex: Vertex, scale: Scale) -> str:
@@ -135,12 +100,6 @@ def gradient_text(vertex: Vertex) -> str:
     return "" if vertex.size is None else f"  |grad| {number(vertex.size)}"
 
 
-def heading(vertex: Vertex) -> str:
-    if vertex.name:
-        return f"{vertex.name}{':' if vertex.role == 'module' else ' ='} {vertex.title}"
-    return vertex.title or vertex.role
-
-
 def vertex_label(vertex: Vertex, scale: Scale, *, flat: bool) -> str:
     """The words above the numbers, or beside them in a `flat` label."""
     words, figures = [text(heading(vertex), 13, bold=True)], []
@@ -154,20 +113,30 @@ def vertex_label(vertex: Vertex, scale: Scale, *, flat: bool) -> str:
     else:
         if vertex.value.shape:
             words.append(text(shape_text(vertex.value.shape), 11, MUTED))
-        rows = numbers("value", vertex.value, INK)
+        rows = numbers(figure("value", vertex.value), INK)
         if vertex.grad is not None:
-            rows += numbers("grad", vertex.grad, GRADIENT_INK)
+            rows += numbers(figure("grad", vertex.grad), GRADIENT_INK)
         figures.append(table(rows, spacing=1))
-    if vertex.broken and vertex.members:
+    if vertex.broken and vertex.members and not vertex.culprit:
         words.append(text("NaN or inf inside", 11, ALARM, bold=True))
     if flat and figures:
-        return f"<{table([[cell(column(words, 0)), cell('', width=10), cell(figures[0])]])}>"
-    return f"<{column(words + figures, 0)}>"
+        label = table([[cell(column(words, 0)), cell("", width=10), cell(figures[0])]])
+    else:
+        label = column(words + figures, 0)
+    return f"<{column([label, blame(vertex)]) if vertex.culprit else label}>"
 
 
-def call_label(call: Call, *, narrow: bool) -> str:
-    parts = [text(f"{call.title}  ", 12, MUTED, bold=True)]
-    parts += [text(counted(call.parameters, "parameter"), 11, MUTED)] if call.parameters else []
+def blame(vertex: Vertex) -> str:
+    """What the culprit did, and where it was written."""
+    verdict, *place = accusation(vertex)
+    lines = [text(line, 12, "white", bold=True) for line in textwrap.wrap(verdict, 50)]
+    lines += [text(line, 10, "white") for each in place for line in textwrap.wrap(each, 56)[:3]]
+    return table([[cell(column(lines), bgcolor=ALARM)]], padding=4)
+
+
+def frame_label(frame: Vertex, *, narrow: bool) -> str:
+    parts = [text(f"{heading(frame)}  ", 12, MUTED, bold=True)]
+    parts += [text(note, 11, MUTED) for note in frame.notes if frame.call]
     cells = [cell(part, align="LEFT") for part in parts]
     return f"<{table([[one] for one in cells] if narrow else [cells])}>"
 

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from autograd_mini.core.arrays import Array, is_abstract
-from autograd_mini.core.graph import Leaf, Node, ancestors
+from autograd_mini.core.graph import Leaf, Node, Source, ancestors
 from autograd_mini.core.hooks import Scope
+from autograd_mini.core.sites import Site
 from autograd_mini.core.tensor import Tensor, array_of, grad_of, source_of
 from autograd_mini.nn.module import Parameter
-from autograd_mini.ops.magnitude import norm
-from autograd_mini.viz.summary import Summary, is_mark
+from autograd_mini.viz.summary import Summary, is_mark, measure
 
 Role = Literal["input", "constant", "parameter", "op", "module", "fold"]
 # A picture does not keep operands in order, so where the order matters the second one is marked.
@@ -28,10 +28,19 @@ class Call:
     kind: str
     name: str  # dotted, from the outermost module
     parameters: int
+    site: Site | None  # for a layer of ours, the line that declared it
 
     @property
     def title(self) -> str:
         return f"{self.name}: {self.kind}" if self.name else self.kind
+
+
+class Culprit(NamedTuple):
+    """What is to blame for a NaN, an infinity or a failed check."""
+
+    vertex: Vertex
+    verdict: str
+    in_backward: bool = False
 
 
 @dataclass(eq=False, slots=True)
@@ -43,16 +52,27 @@ class Vertex:
     value: Array | Summary
     grad: Array | Summary | None = None
     size: float | None = None  # the gradient's norm
+    magnitude: float | None = None  # the value's
     broken: bool = False  # NaN in the value, or a gradient that is not finite
+    culprit: Culprit | None = None  # if that is this vertex, or one inside it
     name: str | None = None
     calls: tuple[Call, ...] = ()  # the modules around it, outermost first
+    span: tuple[int, int] = (0, 0)  # the numbers of its first and last op; of a leaf, its users'
+    users: Sequence[Vertex] = ()
+    is_stale: bool = False  # a weight that has changed since the ops saw it
+
+    # Of an op
     node: Node | None = None
-    members: Sequence[Vertex] = ()  # of a box
-    count: int = 1  # of the vertices that it stands for, also through boxes inside it
-    uses: int = 0  # by how many ops
-    notes: tuple[str, ...] = ()  # what a box holds
-    profile: tuple[float, ...] = ()  # gradient norms along a box, in forward order
-    rate: float | None = None  # what one repetition does to that norm, as a geometric mean
+    operands: Sequence[Edge | complex] = ()
+
+    # Of a box
+    members: Sequence[Vertex] = ()
+    count: int = 1  # of the leaves and ops that it stands for, also through boxes inside it
+    call: Call | None = None
+    notes: tuple[str, ...] = ()  # what it holds
+    rounds: range = range(0)  # the numbers of those that it holds of a loop
+    profile: tuple[float, ...] = ()  # gradient norms along it, in forward order
+    rate: float | None = None  # what one round does to that norm, as a geometric mean
 
     @property
     def is_leaf(self) -> bool:
@@ -64,34 +84,19 @@ class Edge(NamedTuple):
     tensor: Vertex  # what travels here: the source, or a vertex inside it
     mark: str = ""
     uses: int = 1  # of that tensor, by ops in the target
+    axes: tuple[int, ...] | None = None  # if it is transposed on the way
 
     @property
     def is_share(self) -> bool:
         """Whether other edges add to the same gradient. The engine keeps only their sum."""
-        return self.tensor.size is not None and self.uses < self.tensor.uses
+        return self.tensor.size is not None and self.uses < len(self.tensor.users)
 
 
 Graph = dict[Vertex, list[Edge]]  # each vertex's incoming edges, in the order of execution
 
 
-def norm_of(array: Array | Summary) -> float:
-    if isinstance(array, Summary):
-        return array.norm
-    return 0 if is_abstract(array) else norm(array)
-
-
-def is_unknown(array: Array | Summary) -> bool:
-    return not isinstance(array, Summary) and is_abstract(array)
-
-
-def is_number(item: Any) -> bool:
-    return isinstance(item, int | float)
-
-
-def shared_calls(vertices: Iterable[Vertex]) -> tuple[Call, ...]:
-    """The module calls that are around all of the vertices."""
-    levels = zip(*{vertex.calls for vertex in vertices}, strict=False)
-    return tuple(level[0] for level in levels if len(set(level)) == 1)
+def norm_of(array: Array | Summary) -> float | None:
+    return array.norm if isinstance(array, Summary) else measure(array)
 
 
 def users_of(graph: Graph) -> dict[Vertex, list[Vertex]]:
@@ -117,10 +122,11 @@ class Modules:
             unseen.append(outer)
             outer = outer.parent
         for inner in reversed(unseen):
-            self.paths[id(inner)] = (*self.paths[id(inner.parent)], self.call(inner.module))
+            self.paths[id(inner)] = (*self.paths[id(inner.parent)], self.call(inner))
         return self.paths[id(scope)]
 
-    def call(self, module: Any) -> Call:
+    def call(self, scope: Scope) -> Call:
+        module = scope.module
         if id(module) not in self.names:
             for name, parameter in module.named_parameters():
                 self.names.setdefault(id(parameter), name)
@@ -128,24 +134,44 @@ class Modules:
                 self.names.setdefault(id(inner), name)
         if id(module) not in self.sizes:
             self.sizes[id(module)] = sum(item.size for _, item in module.named_parameters())
-        return Call(type(module).__name__, self.names[id(module)], self.sizes[id(module)])
+        name, size = self.names[id(module)], self.sizes[id(module)]
+        return Call(type(module).__name__, name, size, scope.site)
+
+
+def constant_text(item: complex) -> str:
+    return str(item) if isinstance(item, int) else f"{item:g}"
 
 
 def op_title(node: Node) -> str:
     """`tanh`, or with its Python numbers in place: `power(·, 2)`."""
-    if len(node.inputs) > 3 or not any(map(is_number, node.inputs)):
+    if len(node.inputs) > 3 or all(isinstance(item, Source) for item in node.inputs):
         return node.op.name
-    operands = (f"{item:g}" if is_number(item) else "·" for item in node.inputs)
+    operands = ("·" if isinstance(x, Source) else constant_text(x) for x in node.inputs)
     return f"{node.op.name}({', '.join(operands)})"
 
 
+def as_kept(array: Any) -> Any:
+    if array is not None and not isinstance(array, Summary) and is_abstract(array):
+        return Summary(array.shape, array.dtype)
+    return array
+
+
 def measured(role: Role, title: str, value: Any, grad: Any) -> Vertex:
+    value, grad = as_kept(value), as_kept(grad)
     size = None if grad is None else norm_of(grad)
-    broken = math.isnan(norm_of(value)) or not math.isfinite(size or 0)
-    return Vertex(role, title, value, grad, size, broken)
+    magnitude = 0 if value.dtype.kind in "iub" else norm_of(value)
+    broken = math.isnan(magnitude or 0) or not math.isfinite(size or 0)
+    return Vertex(role, title, value, grad, size, magnitude, broken)
 
 
-def read_graph(tensor: Tensor) -> Graph:
+class Given(NamedTuple):
+    """What is known of a graph's weights from elsewhere, and takes the place of their own."""
+
+    names: Mapping[Tensor, str]
+    grads: Mapping[Source, Tensor]
+
+
+def read_graph(tensor: Tensor, given: Given | None = None) -> Graph:
     """The whole graph. A transposed leaf is no vertex, but a mark on its edge."""
     root, modules = source_of(tensor), Modules()
     everything = ancestors(root)
@@ -155,48 +181,54 @@ def read_graph(tensor: Tensor) -> Graph:
     differentiated = type(root) is Leaf or root.note is not None
     has_parameters = any(type(x) is Leaf and isinstance(x.weight, Parameter) for x in everything)
     graph: Graph = {}
-    outgoing: dict[Node | Leaf, Edge] = {}
+    outgoing: dict[Source, Edge] = {}
 
     def add_leaf(leaf: Leaf, seen: Array | None) -> Edge:
         if (weight := leaf.weight) is None:
-            vertex = measured(
-                "input", leaf.name or "", leaf.note[0] if seen is None else seen, None
-            )
+            value = leaf.note[0] if seen is None else seen
+            vertex = measured("input", leaf.name or "", value, None)
         else:
             trained = isinstance(weight, Parameter) if has_parameters else weight.requires_grad
+            name, value = modules.names.get(id(weight)) or weight.name, array_of(weight)
             grad = grad_of(weight) if differentiated and weight.requires_grad else None
+            if given:
+                name, grad = name or given.names.get(weight), given.grads.get(leaf)
+                value = value if seen is None else seen
+            role: Role = "parameter" if trained else "input"
             vertex = measured(
-                "parameter" if trained else "input",
-                str(modules.names.get(id(weight)) or weight.name or ""),
-                array_of(weight),
-                None if grad is None else array_of(grad),
+                role, str(name or ""), value, None if grad is None else array_of(grad)
             )
+            vertex.is_stale = not given and source_of(weight) is not leaf
         graph[vertex] = []
         return outgoing.setdefault(leaf, Edge(vertex, vertex))
 
+    count = 0
     for node, around in zip(nodes, calls, strict=True):
-        edges = [
+        operands = [
             outgoing.get(source) or add_leaf(source, node.values[index] if node.values else None)
+            if isinstance(source, Source)
+            else source
             for index, source in enumerate(node.inputs)
-            if not is_number(source)
         ]
+        edges = [operand for operand in operands if type(operand) is Edge]
         if len(edges) == 2 and node.op.name in SECOND_OPERAND:
             mark = f"{edges[1].mark} {SECOND_OPERAND[node.op.name]}"
             edges[1] = edges[1]._replace(mark=mark)
         value, grad = node.note or (None, None)
         value = array_of(tensor) if node is root else value if node.out is None else node.out
         if (is_mark(node) or value is None) and node is not root:
-            outgoing[node] = edges[0]._replace(mark=".T")
+            outgoing[node] = edges[0]._replace(mark=".T", axes=node.params["axes"])
             continue
         vertex = measured("op", op_title(node), value, grad if differentiated else None)
-        vertex.name, vertex.calls, vertex.node = node.name, around, node
+        vertex.name, vertex.calls, vertex.span = node.name, around, (count, count)
+        vertex.node, vertex.operands, count = node, operands, count + 1
         graph[vertex], outgoing[node] = without_twins(edges), Edge(vertex, vertex)
     if type(root) is Leaf:
         add_leaf(root, array_of(tensor))
     for vertex, users in users_of(graph).items():
-        vertex.uses = len(users)
+        vertex.users = users
         if vertex.is_leaf:
-            place_leaf(vertex, users, graph)
+            place_leaf(vertex, graph)
     return graph
 
 
@@ -214,10 +246,10 @@ def without_twins(edges: list[Edge]) -> list[Edge]:
     ]
 
 
-def place_leaf(leaf: Vertex, users: list[Vertex], graph: Graph) -> None:
-    """Put a parameter, or a constant such as dropout's mask, into the module that uses it."""
-    if leaf.role == "input" and not leaf.title and leaf.grad is None and users[0].calls:
-        joins_a_result = any(not edge.source.is_leaf for edge in graph[users[0]][:3])
+def place_leaf(leaf: Vertex, graph: Graph) -> None:
+    """A leaf such as dropout's mask is a constant of its module, and no input of the model."""
+    first, last = leaf.users[0], leaf.users[-1]
+    leaf.span = first.span[0], last.span[0]
+    if leaf.role == "input" and not leaf.title and leaf.grad is None and first.calls:
+        joins_a_result = any(not edge.source.is_leaf for edge in graph[first][:3])
         leaf.role = "constant" if joins_a_result else "input"
-    if leaf.role != "input":
-        leaf.calls = shared_calls(users)

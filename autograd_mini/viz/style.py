@@ -10,7 +10,7 @@ import numpy as np
 
 FONTS = "Arial,Liberation Sans,Helvetica,sans-serif"  # the first three have the same widths
 INK, MUTED, FORWARD = "#1b1f24", "#57606a", "#6e7781"
-GRADIENT_INK = "#6a2c91"  # the page tells a gradient's text by this colour
+GRADIENT_INK = "#6a2c91"
 ALARM, BROKEN = "#c2280a", "NaN or inf"
 
 
@@ -37,6 +37,15 @@ STOPS = (0.0, 0.35, 0.7, 1.0)
 COLOURS = ((160, 200, 228), (70, 140, 205), (106, 44, 145), (230, 110, 0))
 
 
+def colour_at(level: float) -> str:
+    channels = (np.interp(level, STOPS, ramp) for ramp in zip(*COLOURS, strict=True))
+    return "#" + "".join(f"{round(channel):02x}" for channel in channels)
+
+
+def width_at(level: float) -> float:
+    return 0.8 + 6.2 * level**2
+
+
 class Scale:
     """Gradient norms on a log scale. Norm 1 looks the same in every picture."""
 
@@ -50,16 +59,16 @@ class Scale:
         """From 0 for the least to 1 for the greatest."""
         if not 0 < size < math.inf:
             return float(size != 0)
-        return float(np.interp(math.log10(size), (self.low, 0, self.high), (0, STOPS[2], 1)))
+        power = math.log10(size)
+        if power < 0:
+            return STOPS[2] * max(0, 1 - power / self.low)
+        return STOPS[2] + (1 - STOPS[2]) * min(1, power / self.high)
 
     def colour(self, size: float) -> str:
-        if not math.isfinite(size):
-            return ALARM
-        channels = (np.interp(self.level(size), STOPS, ramp) for ramp in zip(*COLOURS, strict=True))
-        return "#" + "".join(f"{round(channel):02x}" for channel in channels)
+        return colour_at(self.level(size)) if math.isfinite(size) else ALARM
 
     def width(self, size: float) -> float:
-        return 0.8 + 6.2 * self.level(size) ** 2
+        return width_at(self.level(size))
 
     def ticks(self) -> list[float]:
         """At most six powers of ten that span the picture's gradients."""

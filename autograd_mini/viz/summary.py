@@ -1,40 +1,93 @@
-"""What backward leaves on a graph's nodes for a picture, after it has freed their arrays."""
+"""What backward leaves on a graph's nodes for a picture, after it has freed their arrays.
+
+This runs in every training step and a picture is rare, so it puts work off. A small array stays
+whole, and most graphs are gone before it is due to be summarized. A large one has to go at once.
+It is summarized in a loop's first passes and beside a NaN; otherwise only a gradient's norm stays.
+"""
 
 from __future__ import annotations
 
-import weakref
-from collections import deque
-from typing import NamedTuple
+import functools
+import math
+import operator
+from collections import Counter, deque
+from typing import Any, NamedTuple
+from weakref import ref
 
 import numpy as np
 
-from autograd_mini.core.arrays import Array, Value, is_abstract
-from autograd_mini.core.graph import Leaf, Node, Source
+from autograd_mini.core.arrays import Array, Shape, Value, is_abstract
+from autograd_mini.core.graph import Leaf, Node, Source, ancestors, is_live
 from autograd_mini.core.hooks import backward_hooks
+from autograd_mini.core.sites import Site
 from autograd_mini.ops.magnitude import norm
 from autograd_mini.ops.primitives.shapes import transpose
 
-KEPT_WHOLE = 256  # elements; of anything larger there is only a `Summary`
-RECENT_ELEMENTS = 2**18
-CORNERS = [  # by the number of axes
-    (*[0] * (ndim - 2), slice(8) if ndim > 1 else None, slice(16)) for ndim in range(65)
-]
+SAMPLED = 2**10  # elements in a sample; an array of no more stays whole for good
+SMALL = 2 * SAMPLED  # an array of no more is not worth the bookkeeping
+LARGE = 2**15  # an array of more is not kept
+ROOM = 2**23  # elements of the values that one pass may keep whole
+LATEST_PASSES = 4  # keep those; older ones are summarized
+FIRST_PASSES = 8  # from one line of code, after which that line counts as a training loop
+MOVING = frozenset(("view", "update"))
 
 
 class Summary(NamedTuple):
-    """Enough of a large array to draw it."""
+    """What is left of an array. All of it is exact, and None is what was not kept."""
 
-    shape: tuple[int, ...]
-    norm: float
-    corner: Array  # the first rows and columns of its first matrix
+    shape: Shape
+    dtype: np.dtype[Any]
+    norm: float | None = None
+    sample: Array | None = None  # evenly spaced along each axis
+    nans: int = 0
+    infinities: int = 0
+
+
+@functools.lru_cache(maxsize=1024)
+def grid(shape: Shape) -> tuple[slice, ...]:
+    """The key that takes a sample."""
+    steps, sizes = [1] * len(shape), list(shape)
+    while math.prod(sizes) > SAMPLED:
+        axis = sizes.index(max(sizes))
+        steps[axis] += 1 + steps[axis] // 8
+        sizes[axis] = -(-shape[axis] // steps[axis])
+    pairs = zip(shape, steps, strict=True)
+    return tuple(slice((size - 1) % step // 2, None, step) for size, step in pairs)
+
+
+def measure(array: Array) -> float:
+    """The Euclidean norm, with no copy of what a broadcast repeats."""
+    if array.size > SAMPLED and 0 in array.strides:
+        once = array[tuple(slice(None if stride else 1) for stride in array.strides)]
+        if once.size < array.size:
+            return measure(once) * math.sqrt(array.size / once.size)
+    return norm(np.abs(array) if array.dtype.kind == "c" else array)
+
+
+def count_not_finite(array: Array) -> tuple[int, int]:
+    """The number of NaN, and of infinities."""
+    nans = int(np.count_nonzero(np.isnan(array)))
+    return nans, array.size - int(np.count_nonzero(np.isfinite(array))) - nans
 
 
 def summarize(array: Value) -> Value:
     if not isinstance(array, np.ndarray) or is_abstract(array):
         return array
-    if array.size <= KEPT_WHOLE:
+    if array.size <= SAMPLED:
         return array if array.base is None else array.copy()
-    return tuple.__new__(Summary, (array.shape, norm(array), array[CORNERS[array.ndim]].copy()))
+    size, sample = measure(array), array[grid(array.shape)].copy()
+    counts = () if math.isfinite(size) else count_not_finite(array)
+    return Summary(array.shape, array.dtype, size, sample, *counts)
+
+
+def bare(array: Array, size: float | None = None) -> Summary:
+    return tuple.__new__(Summary, (array.shape, array.dtype, size, None, 0, 0))
+
+
+def apart(array: Array) -> Array:
+    """The array, without the large one that it may be a part of."""
+    is_part = array.base is not None and getattr(array.base, "size", 0) > max(LARGE, array.size)
+    return array.copy("K") if is_part else array
 
 
 def is_mark(node: Node) -> bool:
@@ -42,56 +95,110 @@ def is_mark(node: Node) -> bool:
     return node.op is transpose and type(node.inputs[0]) is Leaf and not node.name
 
 
-class Recent:
-    """Arrays of a middle size stay whole at first, for their graph will likely be gone soon."""
+def shrink(kept: list[ref[Node]]) -> None:
+    """Summarize what is left of a pass, unless its graph was retained."""
+    for source in ancestors(*filter(None, map(operator.call, kept))):
+        if source.note and not is_live(source):
+            source.note = tuple(map(summarize, source.note))
+
+
+class Notes:
+    """A node's note is its value and its gradient, and a constant's is its value."""
+
+    __slots__ = ("earlier", "kept", "measured", "output", "passes", "room", "serial", "thorough")
 
     def __init__(self) -> None:
-        self.notes: deque[tuple[weakref.ref[Source], int]] = deque()
-        self.size = 0
+        # Of each pass, its output and the nodes that hold the most. They lead to all the others.
+        self.kept: list[ref[Node]] = []
+        self.earlier = deque([self.kept] * LATEST_PASSES)
+        self.room, self.serial = ROOM, 0
+        self.passes: Counter[Site] = Counter()
+        self.output: tuple[Array, Site] | None = None  # until `thorough` is decided for its pass
+        self.thorough = True
+        self.measured: tuple[ref[Array], float] | None = None
 
-    def add(self, source: Source, size: int) -> None:
-        self.notes.append((weakref.ref(source), size))
-        self.size += size
-        while self.size > RECENT_ELEMENTS and self.notes:
-            reference, size = self.notes.popleft()
-            self.size -= size
-            if (old := reference()) is not None:
-                old.note = tuple(map(summarize, old.note))
+    def leave(self, node: Source, grad: Value, freeing: bool) -> None:
+        """Each line here shows in the time of a small model's step, so the usual case is inline."""
+        if type(node) is not Node:
+            return
+        out: Value = node.out
+        if node.serial >= self.serial:  # a new pass, for within one they fall
+            self.kept, self.room, self.output = [ref(node)], ROOM, (out, node.site)
+            self.earlier.append(self.kept)
+            for reference in (due := self.earlier.popleft()):
+                if reference():
+                    shrink(due)
+                    break
+        self.serial = node.serial
+        if node.op.kind in MOVING:
+            if is_mark(node):  # holding a weight would make the optimizer copy it
+                node.note = None, None
+                if node.inputs[0].weight is not None:
+                    return
+            else:
+                node.note = self.of_moved(node, out, grad, freeing)
+        elif (size := out.size) <= SMALL or not freeing:
+            node.note = out, grad
+        elif size <= LARGE and size <= self.room:
+            node.note = out, grad
+            self.room -= size
+            self.kept.append(ref(node))
+        else:
+            node.note = self.of_freed(node, out, grad)
+        for source in node.inputs:
+            if type(source) is Leaf and source.weight is None and source.note is None:
+                value = node.values[node.inputs.index(source)]
+                is_small = value.size <= SMALL and value.base is None
+                source.note = (value if is_small else self.of_constant(node, value),)
+
+    def is_thorough(self) -> bool:
+        if output := self.output:
+            self.output = self.measured = None
+            self.passes[output[1]] = count = self.passes[output[1]] + 1
+            self.thorough = count <= FIRST_PASSES or not math.isfinite(measure(output[0]))
+        return self.thorough
+
+    def keeps(self, node: Node, size: int) -> bool:
+        """Whether there is room for an array to stay whole for now."""
+        if size > self.room:
+            return False
+        self.room -= size
+        self.kept.append(ref(node))
+        return True
+
+    def norm_of(self, grad: Array) -> float:
+        """Sums and views pass the same memory on, which is measured once."""
+        memory = grad.base if type(grad.base) is np.ndarray else grad
+        if type(memory) is not np.ndarray or memory.size != grad.size or 0 in grad.strides:
+            return measure(grad)
+        if not (measured := self.measured) or measured[0]() is not memory:
+            measured = self.measured = ref(memory), measure(memory)
+        return measured[1]
+
+    def of_freed(self, node: Node, out: Array, grad: Array) -> tuple[Value, Value]:
+        if out.size <= LARGE and self.keeps(node, out.size):
+            return apart(out), grad
+        thorough, size = self.is_thorough(), self.norm_of(grad)
+        if not math.isfinite(size):
+            self.thorough = thorough = True
+            if self.keeps(node, out.size):  # for the rules that may be to blame to run again
+                return out, grad
+        return (summarize(out), summarize(grad)) if thorough else (bare(out), bare(grad, size))
+
+    def of_moved(self, node: Node, out: Array, grad: Array, freeing: bool) -> tuple[Value, Value]:
+        if is_abstract(out):  # one of a large array's many states, in a loop that writes to it
+            note = out, out
+        else:
+            note = self.of_freed(node, out, grad) if freeing else (out, grad)
+        if node.op.kind == "update":  # whose gradient is about to change in place
+            self.measured = None
+            return note[0], grad.copy() if note[1] is grad else note[1]
+        return note
+
+    def of_constant(self, node: Node, value: Array) -> Value:
+        if is_abstract(value) or (value.size <= LARGE and self.keeps(node, value.size)):
+            return apart(value)
+        return summarize(value) if self.is_thorough() else bare(value)
 
 
-def leave_note(node: Source, grad: Value, freeing: bool) -> None:
-    """A node's note is its value and its gradient, and a constant's is its value."""
-    if type(node) is not Node:
-        return
-    out: Value = node.out
-    if not out.ndim and out.base is None:
-        node.note = out, grad
-    elif is_abstract(out):  # one of a large array's many states, in a loop that writes to it
-        node.note = out, None
-    elif node.op.kind == "update":  # whose gradient is about to change in place
-        node.note = summarize(out), summarize(grad)
-    elif not freeing:
-        node.note = out, grad
-    elif is_mark(node):
-        node.note = None, None
-    else:
-        keep(node, out, grad)
-    for index, source in enumerate(node.inputs) if freeing else ():
-        if type(source) is Leaf and source.weight is None and source.note is None:
-            keep(source, node.values[index])
-
-
-def keep(source: Source, *arrays: Array) -> None:
-    size = 0
-    for array in arrays:
-        size += array.size if array.base is None else getattr(array.base, "size", 0)
-    if size > RECENT_ELEMENTS // 8:
-        source.note = tuple(map(summarize, arrays))
-    else:
-        source.note = arrays
-        if size > KEPT_WHOLE:
-            RECENT.add(source, size)
-
-
-RECENT = Recent()
-backward_hooks.append(leave_note)
+backward_hooks.append(Notes().leave)
