@@ -150,12 +150,15 @@ def carried(steps: Members, until: int) -> int:
 
 
 def rounds_of(run: Members, period: int) -> list[Members]:
-    """A run's whole rounds. They start where the least is carried over, as a loop's body does."""
+    """A run's whole rounds. A loop's body ends where least is carried over and code jumps back."""
 
-    def crossing(start: int) -> int:
-        return carried(run[start : start + period], run[start + 2 * period - 1].span[1])
+    def oddness(start: int) -> tuple[int, bool]:
+        body, following = run[start : start + period], run[start + period : start + 2 * period]
+        old, new = body[-1].node, following[0].node
+        jumps_back = old and new and old.site[0] is new.site[0] and new.site[1] < old.site[1]
+        return carried(body, following[-1].span[1]), not jumps_back
 
-    first = min(range(len(run) % period + 1), key=crossing)
+    first = min(range(len(run) % period + 1), key=oddness)
     return [run[start : start + period] for start in range(first, len(run) - period + 1, period)]
 
 

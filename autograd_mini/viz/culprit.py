@@ -59,7 +59,7 @@ def in_forward(graph: Graph, values: Health, symptoms: Iterable[Vertex]) -> Culp
         worst = max((values[edge.source] for edge in graph[vertex]), default=FINITE)
         trail.update(edge.source for edge in graph[vertex] if values[edge.source] == worst > FINITE)
         is_mask = vertex.is_leaf or any(
-            type(x) is not Edge and math.isinf(abs(x)) for x in vertex.operands
+            not isinstance(x, Edge) and math.isinf(abs(x)) for x in vertex.operands
         )
         if values[vertex] > max(worst, INFINITE if is_mask else FINITE):
             verb = "holds" if vertex.is_leaf else "made"

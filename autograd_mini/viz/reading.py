@@ -14,7 +14,8 @@ from autograd_mini.core.hooks import Scope
 from autograd_mini.core.sites import Site
 from autograd_mini.core.tensor import Tensor, array_of, grad_of, source_of
 from autograd_mini.nn.module import Parameter
-from autograd_mini.viz.summary import Summary, is_mark, measure
+from autograd_mini.ops.primitives.shapes import transpose
+from autograd_mini.viz.summary import Summary, measure
 
 Role = Literal["input", "constant", "parameter", "op", "module", "fold"]
 # A picture does not keep operands in order, so where the order matters the second one is marked.
@@ -183,7 +184,8 @@ def read_graph(tensor: Tensor, given: Given | None = None) -> Graph:
     graph: Graph = {}
     outgoing: dict[Source, Edge] = {}
 
-    def add_leaf(leaf: Leaf, seen: Array | None) -> Edge:
+    def add_leaf(leaf: Source, seen: Array | None) -> Edge:
+        assert type(leaf) is Leaf
         if (weight := leaf.weight) is None:
             value = leaf.note[0] if seen is None else seen
             vertex = measured("input", leaf.name or "", value, None)
@@ -216,7 +218,8 @@ def read_graph(tensor: Tensor, given: Given | None = None) -> Graph:
             edges[1] = edges[1]._replace(mark=mark)
         value, grad = node.note or (None, None)
         value = array_of(tensor) if node is root else value if node.out is None else node.out
-        if (is_mark(node) or value is None) and node is not root:
+        is_mark = node.op is transpose and type(node.inputs[0]) is Leaf and not node.name
+        if (is_mark or value is None) and node is not root:
             outgoing[node] = edges[0]._replace(mark=".T", axes=node.params["axes"])
             continue
         vertex = measured("op", op_title(node), value, grad if differentiated else None)

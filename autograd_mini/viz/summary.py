@@ -30,6 +30,7 @@ ROOM = 2**23  # elements of the values that one pass may keep whole
 LATEST_PASSES = 4  # keep those; older ones are summarized
 FIRST_PASSES = 8  # from one line of code, after which that line counts as a training loop
 MOVING = frozenset(("view", "update"))
+MARK = None, None  # the note of a transposed leaf, which is drawn as a mark on its edge
 
 
 class Summary(NamedTuple):
@@ -84,15 +85,13 @@ def bare(array: Array, size: float | None = None) -> Summary:
     return tuple.__new__(Summary, (array.shape, array.dtype, size, None, 0, 0))
 
 
+def is_part(array: Array) -> bool:
+    """Whether to hold it would be to hold a larger array, and a large one."""
+    return LARGE < getattr(array.base, "size", 0) > array.size
+
+
 def apart(array: Array) -> Array:
-    """The array, without the large one that it may be a part of."""
-    is_part = array.base is not None and getattr(array.base, "size", 0) > max(LARGE, array.size)
-    return array.copy("K") if is_part else array
-
-
-def is_mark(node: Node) -> bool:
-    """A transposed leaf is drawn as a mark on its edge, and so needs no numbers."""
-    return node.op is transpose and type(node.inputs[0]) is Leaf and not node.name
+    return array.copy("K") if is_part(array) else array
 
 
 def shrink(kept: list[ref[Node]]) -> None:
@@ -130,13 +129,13 @@ class Notes:
                     shrink(due)
                     break
         self.serial = node.serial
-        if node.op.kind in MOVING:
-            if is_mark(node):  # holding a weight would make the optimizer copy it
-                node.note = None, None
-                if node.inputs[0].weight is not None:
-                    return
-            else:
-                node.note = self.of_moved(node, out, grad, freeing)
+        op = node.op
+        if op is transpose and type(leaf := node.inputs[0]) is Leaf and not node.name:
+            node.note = MARK  # holding a weight would make the optimizer copy it
+            if leaf.weight is not None:
+                return
+        elif op.kind in MOVING and (op.kind == "update" or is_part(out) or is_abstract(out)):
+            node.note = self.of_moved(node, out, grad, freeing)
         elif (size := out.size) <= SMALL or not freeing:
             node.note = out, grad
         elif size <= LARGE and size <= self.room:

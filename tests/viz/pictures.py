@@ -1,5 +1,9 @@
 """Graphs to draw, and what a reader would see in a drawing of them."""
 
+import base64
+import json
+import re
+import zlib
 from xml.etree import ElementTree
 
 import numpy as np
@@ -55,3 +59,23 @@ def perceptron_loss(activation=nn.ReLU):
 def differentiated(tensor, **options):
     tensor.backward(**options)
     return tensor
+
+
+def page_data(drawing, folder):
+    """What the page's script is given."""
+    drawing.save(path := folder / "graph.html")
+    packed = re.search(r'<script id="graph"[^>]*>([^<]*)<', path.read_text("utf-8"))[1]
+    return json.loads(zlib.decompress(base64.b64decode(packed)))
+
+
+def records(tensor, folder):
+    """The page's record of the first vertex of each title."""
+    vertices = page_data(am.draw(tensor), folder)["vertices"][1:]
+    return {vertex["title"]: vertex for vertex in reversed(vertices)}
+
+
+def verdict(drawing):
+    """The words of the node that is marked as the culprit, or None."""
+    marked = [x for x in groups(drawing, "node") if x.find("*[@stroke-width='3']") is not None]
+    assert len(marked) <= 1
+    return " ".join(words(marked[0])) if marked else None

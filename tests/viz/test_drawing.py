@@ -9,7 +9,8 @@ from PIL import Image
 
 import autograd_mini as am
 from autograd_mini import nn
-from autograd_mini.viz.labels import number
+from autograd_mini.viz.formatting import number
+from autograd_mini.viz.style import BROKEN, LOOKS
 from tests.viz.pictures import (
     AWKWARD_NAMES,
     cards,
@@ -100,8 +101,9 @@ def test_a_share_of_a_summed_gradient_is_dashed():
 def test_nan_stands_out_from_where_it_starts():
     x = am.Tensor(0.0, True, name="x")
     drawing = am.draw(differentiated(np.sqrt(np.square(x)) + 1))
-    alarmed = [shape.get("stroke-width") == "3" for shape in outlines(drawing, "node")]
-    assert alarmed == [True, True, False, False]
+    shapes = outlines(drawing, "node")
+    assert [shape.get("fill") == LOOKS[BROKEN].fillcolor for shape in shapes] == [1, 1, 0, 0]
+    assert [shape.get("stroke-width") == "3" for shape in shapes] == [0, 0, 1, 0]
     assert cards(drawing)["x"][-1] == "NaN"
 
 
@@ -143,6 +145,11 @@ def test_names_stay_text(name):
 )
 def test_names_that_cannot_be_written_as_they_are(name, shown):
     assert texts(am.draw(am.Tensor(1.0, True, name=name) + 1))[0][0] == shown
+
+
+def test_spaces_and_joiners_of_other_scripts_stay_as_they_are():
+    name = "a\u00a0b\u3000c\u200cd"
+    assert name in am.draw(am.Tensor(1.0, True, name=name) + 1).source
 
 
 def test_every_format_saves_without_a_system_graphviz(tmp_path, monkeypatch):

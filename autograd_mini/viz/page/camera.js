@@ -43,14 +43,20 @@ function reveal(vertex) {
 
 /** After a move that left no card in view, come back to the nearest. */
 function stayInView() {
-  const centres = [...drawn.places.values()].map((r) => new DOMRect(r.x + r.width / 2, r.y + r.height / 2));
+  const centres = [...drawn.places.values()].map(
+    (r) => new DOMRect(r.x + r.width / 2, r.y + r.height / 2),
+  );
   const ways = centres.map((place) => wayTo(place));
   pan(...ways.reduce((a, b) => (Math.hypot(...b) < Math.hypot(...a) ? b : a)));
 }
 
 function fittingScale() {
   const { width, height } = drawn.extent;
-  return Math.min((canvas.clientWidth - 2 * MARGIN) / width, (canvas.clientHeight - 2 * MARGIN) / height, 1.25);
+  return Math.min(
+    (canvas.clientWidth - 2 * MARGIN) / width,
+    (canvas.clientHeight - 2 * MARGIN) / height,
+    1.25,
+  );
 }
 
 /** Show the whole picture, or its start if the whole would be smaller than `least`. */
@@ -58,14 +64,17 @@ function fit(least = 0) {
   camera.scale = Math.max(fittingScale(), least, 0.001);
   centre(drawn.extent);
   if (camera.scale === fittingScale()) return;
-  const first = drawn.places.get(shownIn(root).find((vertex) => !vertex.open && !vertex.isLeaf) ?? root.members[0]);
+  const first = drawn.places.get(
+    shownIn(root).find((vertex) => !vertex.open && !vertex.isLeaf) ?? root.members[0],
+  );
   const [right, down] = wayTo(drawn.extent);
   pan(...(picture.className ? [0, down] : [right, 0]));
   pan(...wayTo(first));
 }
 
 function zoom(factor, [x, y]) {
-  factor = clamp(camera.scale * factor, Math.min(0.2, fittingScale(), camera.scale), 4) / camera.scale;
+  factor =
+    clamp(camera.scale * factor, Math.min(0.2, fittingScale(), camera.scale), 4) / camera.scale;
   camera.scale *= factor;
   pan((camera.x - x) * (factor - 1), (camera.y - y) * (factor - 1));
 }
@@ -74,7 +83,12 @@ function zoom(factor, [x, y]) {
 function zoomOn(vertex, factor) {
   const place = drawn.places.get(vertex);
   const seen = place && onCanvas(place);
-  zoom(factor, seen ? [seen.x + seen.width / 2, seen.y + seen.height / 2] : [canvas.clientWidth / 2, canvas.clientHeight / 2]);
+  zoom(
+    factor,
+    seen
+      ? [seen.x + seen.width / 2, seen.y + seen.height / 2]
+      : [canvas.clientWidth / 2, canvas.clientHeight / 2],
+  );
   if (place) pan(...wayTo(place));
   else stayInView();
 }
@@ -101,15 +115,25 @@ addEventListener("pointermove", (event) => {
   gesture.travel += Math.hypot(x - fromX, y - fromY);
   pan((x - fromX) / pointers.size, (y - fromY) / pointers.size);
   if (!other) return;
-  const [before, now] = [[fromX, fromY], [x, y]].map(([a, b]) => Math.hypot(a - other[0], b - other[1]) || 1);
+  const [before, now] = [
+    [fromX, fromY],
+    [x, y],
+  ].map(([a, b]) => Math.hypot(a - other[0], b - other[1]) || 1);
   zoom(now / before, [(x + other[0]) / 2, (y + other[1]) / 2]);
 });
 for (const type of ["pointerup", "pointercancel"])
-  addEventListener(type, (event) => gesture.pointers.delete(event.pointerId) && wasDragged() && stayInView());
-canvas.addEventListener("wheel", (event) => {
-  event.preventDefault();
-  // A pinch on a touchpad comes as a wheel with Ctrl, in far smaller steps.
-  zoom(Math.exp(-clamp(event.deltaY * (event.ctrlKey ? 5 : 1), -150, 150) / 500), pointOf(event));
-  pan(-event.deltaX, 0);
-  stayInView();
-}, { passive: false });
+  addEventListener(
+    type,
+    (event) => gesture.pointers.delete(event.pointerId) && wasDragged() && stayInView(),
+  );
+canvas.addEventListener(
+  "wheel",
+  (event) => {
+    event.preventDefault();
+    // A pinch on a touchpad comes as a wheel with Ctrl, in far smaller steps.
+    zoom(Math.exp(-clamp(event.deltaY * (event.ctrlKey ? 5 : 1), -150, 150) / 500), pointOf(event));
+    pan(-event.deltaX, 0);
+    stayInView();
+  },
+  { passive: false },
+);

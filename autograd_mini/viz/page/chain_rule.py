@@ -6,6 +6,7 @@ same element in each of the tensor's shares, so the reader can add them up.
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -73,8 +74,8 @@ class ChainRule:
         affordable = [
             index
             for index, edge in edges.items()
-            if is_whole(grad := edge.source.grad)
-            and np.size(grad) * len(edge.source.users) <= MOST_SUMMED
+            if is_whole(edge.source.grad)
+            and math.prod(edge.source.value.shape) * len(edge.source.users) <= MOST_SUMMED
         ]
         shares, found = shares_of(op, affordable), []
         for index, edge in edges.items():

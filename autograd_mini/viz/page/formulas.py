@@ -102,7 +102,8 @@ class Plainer(ast.NodeTransformer):
             return ast.BinOp(node.args[0], ast.Mult(), node.args[1])
         if function == "flipped" and len(node.args) == 1:
             return ast.Attribute(node.args[0], "mT")
-        node.func = ast.Name(function.removesuffix("_op"))
+        if isinstance(node.func, ast.Name):
+            node.func.id = function.removesuffix("_op")
         return node
 
 

@@ -10,7 +10,9 @@ function add(parent, tag, className = "", text = "") {
 
 async function unpack(base64) {
   const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+  return new Response(
+    new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate")),
+  ).json();
 }
 
 const data = await unpack(one("#graph").textContent);
@@ -51,8 +53,13 @@ function shownIn(box, found = []) {
 
 /** A title without the name of the module around it, where that is in view anyway. */
 function shortTitle(vertex) {
-  const [name, kind] = around(vertex).findLast((box) => box.role === "module")?.title.split(": ") ?? [];
-  return kind && vertex.title.startsWith(`${name}.`) ? vertex.title.slice(name.length + 1) : vertex.title;
+  const [name, kind] =
+    around(vertex)
+      .findLast((box) => box.role === "module")
+      ?.title.split(": ") ?? [];
+  return kind && vertex.title.startsWith(`${name}.`)
+    ? vertex.title.slice(name.length + 1)
+    : vertex.title;
 }
 
 /** The tensor whose numbers a vertex shows: its own, or a box's last result. */
@@ -63,10 +70,13 @@ function visibleGraph() {
   const cards = shownIn(root).filter((vertex) => !vertex.open);
   const place = new Map();
   const hide = (vertex, card) =>
-    vertex.members ? vertex.members.forEach((member) => hide(member, card)) : place.set(vertex, card);
+    vertex.members
+      ? vertex.members.forEach((member) => hide(member, card))
+      : place.set(vertex, card);
   for (const card of cards) hide(card, card);
   const incoming = new Map(cards.map((card) => [card, new Map()]));
-  const weight = ({ level }) => (level === "broken" ? Infinity : typeof level === "number" ? level : -1);
+  const weight = ({ level }) =>
+    level === "broken" ? Infinity : typeof level === "number" ? level : -1;
   for (const op of ops) {
     const target = place.get(op);
     for (const { tensor, mark } of op.sources) {
@@ -75,7 +85,9 @@ function visibleGraph() {
       if (source === target) continue;
       if (known?.tensor === tensor) known.uses += 1;
       else if (!known || weight(tensor) > weight(known.tensor))
-        incoming.get(target).set(source, { source, target, tensor, uses: 1, mark: target === op ? mark : "" });
+        incoming
+          .get(target)
+          .set(source, { source, target, tensor, uses: 1, mark: target === op ? mark : "" });
     }
   }
   return { cards, edges: [...incoming.values()].flatMap((edges) => [...edges.values()]) };
@@ -85,12 +97,15 @@ function visibleGraph() {
 // Forward has run the ops up to `op`, and backward the rules from the last op down to it.
 const clock = { pass: null, op: 0 };
 
-const isComputed = (vertex) => clock.pass !== "forward" || vertex.isLeaf || vertex.span[1] <= clock.op;
-const hasPassedBack = (vertex) => !clock.pass || (clock.pass === "backward" && vertex.span[1] >= clock.op);
+const isComputed = (vertex) =>
+  clock.pass !== "forward" || vertex.isLeaf || vertex.span[1] <= clock.op;
+const hasPassedBack = (vertex) =>
+  !clock.pass || (clock.pass === "backward" && vertex.span[1] >= clock.op);
 
 /** A gradient is whole once every op that used the tensor has passed its share back. */
 function hasGradient(vertex) {
-  if (vertex.members && vertex.isLeaf) return !clock.pass || (clock.pass === "backward" && vertex.span[0] >= clock.op);
+  if (vertex.members && vertex.isLeaf)
+    return !clock.pass || (clock.pass === "backward" && vertex.span[0] >= clock.op);
   const tensor = resultOf(vertex);
   return hasPassedBack(tensor.users[0] ?? tensor);
 }
@@ -109,5 +124,6 @@ function steps() {
 const stepNow = (all) =>
   all.findLastIndex(
     ({ card, pass }) =>
-      pass === clock.pass && (pass === "forward" ? card.span[0] <= clock.op : card.span[1] >= clock.op),
+      pass === clock.pass &&
+      (pass === "forward" ? card.span[0] <= clock.op : card.span[1] >= clock.op),
   );

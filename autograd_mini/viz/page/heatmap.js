@@ -11,10 +11,14 @@ function paint(shade) {
   return [...(shade < 0 ? [20, 125, 215] : [235, 135, 0]), Math.abs(shade) / SHADES];
 }
 
-const cssOf = ([red, green, blue, opacity], strength = 1) => `rgb(${red} ${green} ${blue} / ${opacity * strength})`;
+const cssOf = ([red, green, blue, opacity], strength = 1) =>
+  `rgb(${red} ${green} ${blue} / ${opacity * strength})`;
 const isPlain = (value) => !value || (Math.abs(value) >= 1e-3 && Math.abs(value) < 1e5);
 const rounded = (value) =>
-  (isPlain(value) ? String(Number(value.toPrecision(2))) : value.toExponential(1)).replaceAll("-", "−");
+  (isPlain(value) ? String(Number(value.toPrecision(2))) : value.toExponential(1)).replaceAll(
+    "-",
+    "−",
+  );
 const product = (sizes) => sizes.reduce((a, b) => a * b, 1);
 
 function indexText(shape, flat) {
@@ -61,12 +65,18 @@ function addImage(parent, map) {
 
   const [rows, columns] = [map.shape.slice(0, map.axes), map.shape.slice(map.axes)].map(product);
   const cell = product(map.block) > 1 ? `; a cell is the extreme of ${map.block.join(" × ")}` : "";
-  const caption = map.sampled ? `An evenly spaced sample of ${rows * columns} elements` : `All ${rows} × ${columns}${cell}`;
+  const caption = map.sampled
+    ? `An evenly spaced sample of ${rows * columns} elements`
+    : `All ${rows} × ${columns}${cell}`;
   const readout = add(parent, "p", "readout", caption);
   image.onpointerleave = () => (readout.textContent = caption);
   image.onpointermove = image.onpointerdown = ({ offsetX, offsetY }) => {
     const cellAt = (part, count) => clamp(Math.floor(part * count), 0, count - 1);
-    readout.textContent = describeCell(map, cellAt(offsetY / image.clientHeight, height), cellAt(offsetX / image.clientWidth, width));
+    readout.textContent = describeCell(
+      map,
+      cellAt(offsetY / image.clientHeight, height),
+      cellAt(offsetX / image.clientWidth, width),
+    );
   };
 }
 
@@ -74,7 +84,10 @@ function addOverview(parent, map) {
   const facts = add(parent, "p", "range");
   const of = `${map.sampled ? "sampled " : ""}${map.complex ? "magnitudes " : ""}`;
   if (map.range) add(facts, "span", "", `${of}from ${map.range[0]} to ${map.range[1]}`);
-  for (const [count, name, shade] of [[map.nans, "NaN", NAN], [map.infinities, "infinite", INFINITY]]) {
+  for (const [count, name, shade] of [
+    [map.nans, "NaN", NAN],
+    [map.infinities, "infinite", INFINITY],
+  ]) {
     if (!count && shade !== NAN) continue;
     const item = add(facts, "span", count ? "count" : "", `${count.toLocaleString("en")} ${name}`);
     item.style.setProperty("--swatch", cssOf(paint(shade)));

@@ -11,7 +11,10 @@ function mark() {
   const now = stepNow(all);
   const same = all.filter(({ pass }) => pass === clock.pass);
   const pass = clock.pass === "forward" ? "Forward" : "Backward";
-  one("#status").textContent = now < 0 ? "" : `${pass} ${same.indexOf(all[now]) + 1} of ${same.length}: ${all[now].card.title}`;
+  one("#status").textContent =
+    now < 0
+      ? ""
+      : `${pass} ${same.indexOf(all[now]) + 1} of ${same.length}: ${all[now].card.title}`;
 }
 
 /** Draw again after boxes were opened or closed, with `anchor` staying where it was. */
@@ -24,7 +27,11 @@ function redraw(anchor) {
   if (before && after) {
     const [from, to] = [before, after].map((place) => onCanvas(place.frame ?? place));
     const across = (start, size) => from[start] + from[size] / 2 - to[start] - to[size] / 2;
-    pan(...(downwards ? [across("x", "width"), from.y - to.y] : [from.x - to.x, across("y", "height")]));
+    pan(
+      ...(downwards
+        ? [across("x", "width"), from.y - to.y]
+        : [from.x - to.x, across("y", "height")]),
+    );
   }
   if (hadFocus) drawn.elements.get(anchor)?.focus({ preventScroll: true });
 }
@@ -80,7 +87,8 @@ const actions = {
   previous: () => stepTo(stepNow(steps()) - 1),
   next: () => stepTo(stepNow(steps()) + 1),
   forward: () => stepTo(0),
-  backward: () => output.grad && ops.length && stepTo(steps().findIndex(({ pass }) => pass === "backward")),
+  backward: () =>
+    output.grad && ops.length && stepTo(steps().findIndex(({ pass }) => pass === "backward")),
   all: () => (clearSearch(), stepTo(-1), fit(LEGIBLE)),
   closer: () => zoomOn(selected, 1.25),
   farther: () => zoomOn(selected, 0.8),
@@ -91,11 +99,20 @@ const actions = {
 for (const [id, action] of Object.entries(actions)) one(`#${id}`).onclick = action;
 
 const keys = {
-  ArrowLeft: actions.previous, ArrowRight: actions.next, f: actions.forward, b: actions.backward,
-  ArrowUp: () => move(-1), ArrowDown: () => move(1),
-  Enter: () => toggle(selected), Backspace: () => selected && toggle(around(selected).at(-1)),
-  "+": actions.closer, "=": actions.closer, "-": actions.farther, 0: actions.fit,
-  "/": () => (search.focus(), search.select()), Escape: actions.all,
+  ArrowLeft: actions.previous,
+  ArrowRight: actions.next,
+  f: actions.forward,
+  b: actions.backward,
+  ArrowUp: () => move(-1),
+  ArrowDown: () => move(1),
+  Enter: () => toggle(selected),
+  Backspace: () => selected && toggle(around(selected).at(-1)),
+  "+": actions.closer,
+  "=": actions.closer,
+  "-": actions.farther,
+  0: actions.fit,
+  "/": () => (search.focus(), search.select()),
+  Escape: actions.all,
 };
 const searchKeys = {
   ArrowDown: () => goTo(nextMatch(1)),
@@ -119,7 +136,9 @@ addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   if (key === "Enter" && target.matches("button")) return;
   if (/Arrow(Up|Down)/.test(key) && panel.contains(target)) return;
-  const action = (target === search ? searchKeys : keys)[key.length === 1 ? key.toLowerCase() : key];
+  const action = (target === search ? searchKeys : keys)[
+    key.length === 1 ? key.toLowerCase() : key
+  ];
   if (!action) return;
   event.preventDefault();
   action();
@@ -137,7 +156,8 @@ addEventListener("click", ({ target, detail }) => {
   if (detail && target.matches("button")) target.blur();
   if (isOnCanvas && wasDragged()) return;
   if (target.matches(".toggle")) return detail > 1 || toggle(vertex);
-  if (detail === 2 && vertex && vertex === selected && !target.matches("button")) return toggle(vertex);
+  if (detail === 2 && vertex && vertex === selected && !target.matches("button"))
+    return toggle(vertex);
   if (isOnCanvas) return detail > 1 || select(vertex ?? null);
   if (vertex && one("#side").contains(target)) leaveSide();
   goTo(vertex);

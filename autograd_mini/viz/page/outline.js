@@ -14,9 +14,19 @@ function addRow(parent, vertex, title) {
 function drawOutline() {
   outline.replaceChildren();
   for (const vertex of shownIn(root)) {
-    const row = Object.assign(addRow(outline, vertex, shortTitle(vertex)), { role: "treeitem", ariaLevel: around(vertex).length + 1 });
+    const row = Object.assign(addRow(outline, vertex, shortTitle(vertex)), {
+      role: "treeitem",
+      ariaLevel: around(vertex).length + 1,
+    });
     row.style.paddingLeft = `${Math.min(around(vertex).length, 10) * 10}px`;
-    row.prepend(add(row, "span", vertex.members ? "toggle" : "indent", !vertex.members ? "" : vertex.open ? "▾" : "▸"));
+    row.prepend(
+      add(
+        row,
+        "span",
+        vertex.members ? "toggle" : "indent",
+        !vertex.members ? "" : vertex.open ? "▾" : "▸",
+      ),
+    );
     if (vertex.members) row.ariaExpanded = Boolean(vertex.open);
     if (vertex.size) add(row, "span", "grad", vertex.size).title = "The gradient's norm";
   }
@@ -31,7 +41,8 @@ function markOutline(selected) {
   }
   const path = one("#path");
   path.replaceChildren();
-  for (const vertex of selected ? [...around(selected), selected] : []) addLink(path, vertex, shortTitle(vertex));
+  for (const vertex of selected ? [...around(selected), selected] : [])
+    addLink(path, vertex, shortTitle(vertex));
   path.scrollLeft = path.scrollWidth;
 }
 
@@ -42,8 +53,15 @@ function matches(query) {
   const isMatch = (vertex) =>
     words.some((word) => has(vertex, word)) &&
     words.every((word) => has(vertex, word) || around(vertex).some((box) => has(box, word)));
-  const isExact = ({ title }) => title.toLowerCase().split(/: | = /).includes(words.join(" "));
-  return vertices.slice(1).filter(isMatch).sort((a, b) => isExact(b) - isExact(a) || a.span[0] - b.span[0]);
+  const isExact = ({ title }) =>
+    title
+      .toLowerCase()
+      .split(/: | = /)
+      .includes(words.join(" "));
+  return vertices
+    .slice(1)
+    .filter(isMatch)
+    .sort((a, b) => isExact(b) - isExact(a) || a.span[0] - b.span[0]);
 }
 
 function drawResults() {
@@ -53,10 +71,20 @@ function drawResults() {
   outline.hidden = !results.hidden;
   results.replaceChildren();
   const listed = count > MOST_RESULTS ? `; the first ${MOST_RESULTS} are listed` : "";
-  add(results, "p", "", `${count.toLocaleString("en")} ${count === 1 ? "match" : "matches"}${listed}`);
+  add(
+    results,
+    "p",
+    "",
+    `${count.toLocaleString("en")} ${count === 1 ? "match" : "matches"}${listed}`,
+  );
   for (const vertex of found.vertices.slice(0, MOST_RESULTS)) {
     const layer = around(vertex).findLast((box) => box.role === "module");
-    add(addRow(results, vertex, vertex.title), "small", "", [layer?.title, ...roundOf(vertex)].filter(Boolean).join(", "));
+    add(
+      addRow(results, vertex, vertex.title),
+      "small",
+      "",
+      [layer?.title, ...roundOf(vertex)].filter(Boolean).join(", "),
+    );
   }
 }
 

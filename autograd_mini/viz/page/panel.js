@@ -4,7 +4,8 @@ const panel = one("#panel");
 const LISTED = 12; // shares; a longer list is continued on demand
 
 /** A button that selects a vertex. */
-const addLink = (parent, vertex, text = vertex.title) => Object.assign(add(parent, "button", "link", text), { vertex });
+const addLink = (parent, vertex, text = vertex.title) =>
+  Object.assign(add(parent, "button", "link", text), { vertex });
 
 function addSection(title, className = "") {
   const section = add(panel, "section", className);
@@ -15,7 +16,12 @@ function addSection(title, className = "") {
 function addList(parent, items, addItem) {
   items.slice(0, LISTED).forEach((item) => addItem(parent, item));
   if (items.length <= LISTED) return;
-  const more = add(parent, "button", "more", `Show the other ${(items.length - LISTED).toLocaleString("en")}`);
+  const more = add(
+    parent,
+    "button",
+    "more",
+    `Show the other ${(items.length - LISTED).toLocaleString("en")}`,
+  );
   more.onclick = () => {
     const rest = new DocumentFragment();
     items.slice(LISTED).forEach((item) => addItem(rest, item));
@@ -45,13 +51,31 @@ function addTerm(parent, sign, addWords, figure) {
 function addRule(parent, op, rule) {
   const isDue = op.grad && hasPassedBack(op);
   const whole = op.grad?.[0] === "grad" ? ["", op.grad[1]] : op.size && ["norm", [[op.size]]];
-  const labelled = (caption, addName) => (words) => (add(words, "small", "", `${caption} `), addName(words));
+  const labelled = (caption, addName) => (words) => (
+    add(words, "small", "", `${caption} `),
+    addName(words)
+  );
   const code = (text) => (words) => add(words, "code", "", text);
   const link = (words) => addLink(words, vertices[rule.to], rule.name);
   const box = add(parent, "div", "rule");
-  addTerm(box, "", labelled("arriving", code("grad")), hasGradient(op) && ((isDue && rule.arriving) || whole));
-  addTerm(box, rule.isSlope ? "×" : "→", labelled(rule.isSlope ? "local slope" : "rule", code(rule.formula)), isDue && rule.slope);
-  addTerm(box, rule.summed ? "Σ" : "=", labelled(rule.summed ? "summed share of" : "share of", link), isDue && rule.share);
+  addTerm(
+    box,
+    "",
+    labelled("arriving", code("grad")),
+    hasGradient(op) && ((isDue && rule.arriving) || whole),
+  );
+  addTerm(
+    box,
+    rule.isSlope ? "×" : "→",
+    labelled(rule.isSlope ? "local slope" : "rule", code(rule.formula)),
+    isDue && rule.slope,
+  );
+  addTerm(
+    box,
+    rule.summed ? "Σ" : "=",
+    labelled(rule.summed ? "summed share of" : "share of", link),
+    isDue && rule.share,
+  );
 }
 
 /** The shares of a tensor that is used more than once add up. */
@@ -61,15 +85,22 @@ function addSum(tensor) {
   const shares = tensor.shares.toReversed();
   addList(box, shares, (parent, share) => {
     const { op, rule } = share;
-    const figure = hasPassedBack(op) ? rule.part ?? rule.share ?? ["not kept", []] : ["not yet", []];
+    const figure = hasPassedBack(op)
+      ? (rule.part ?? rule.share ?? ["not kept", []])
+      : ["not yet", []];
     const link = (words) => addLink(words, op, `from ${[op.title, ...roundOf(op)].join(", ")}`);
     addTerm(parent, share === shares[0] ? "" : "+", link, figure);
   });
-  if (hasGradient(tensor) && tensor.total) addTerm(box, "=", (words) => words.append("gradient"), tensor.total);
+  if (hasGradient(tensor) && tensor.total)
+    addTerm(box, "=", (words) => words.append("gradient"), tensor.total);
 }
 
 /** The innermost round of a loop that a vertex is in, if any. */
-const roundOf = (vertex) => around(vertex).map((box) => box.title).filter((title) => /^round /.test(title)).slice(-1);
+const roundOf = (vertex) =>
+  around(vertex)
+    .map((box) => box.title)
+    .filter((title) => /^round /.test(title))
+    .slice(-1);
 
 function addLine(vertex) {
   const layer = [...around(vertex), vertex].findLast((box) => box.role === "module");
@@ -86,12 +117,27 @@ function addHelp() {
   panel.append(one("#help").content.cloneNode(true));
   const legend = one("#legend");
   const roles = add(legend, "div", "roles");
-  for (const role of new Set(vertices.slice(1).map(roleOf))) add(roles, "span", `swatch ${role}`, role);
-  if (!output.grad) return add(legend, "p", "", ops.length ? "Draw it after backward to see the gradients too." : "No op was recorded for this tensor.");
-  add(legend, "p", "", "A grey arrow is a value going forward. A coloured one is its gradient going back, by its Euclidean norm |grad|:");
+  for (const role of new Set(vertices.slice(1).map(roleOf)))
+    add(roles, "span", `swatch ${role}`, role);
+  if (!output.grad)
+    return add(
+      legend,
+      "p",
+      "",
+      ops.length
+        ? "Draw it after backward to see the gradients too."
+        : "No op was recorded for this tensor.",
+    );
+  add(
+    legend,
+    "p",
+    "",
+    "A grey arrow is a value going forward. A coloured one is its gradient going back, by its Euclidean norm |grad|:",
+  );
   const ticks = add(legend, "div", "ticks");
   for (const [text, level] of data.ticks)
-    add(ticks, "span", "", text).style.borderTop = `${Math.ceil(widthOf(level))}px solid ${colourOf(level)}`;
+    add(ticks, "span", "", text).style.borderTop =
+      `${Math.ceil(widthOf(level))}px solid ${colourOf(level)}`;
   add(legend, "p", "", "Dashed: one share of a summed gradient. Dotted: a gradient of zero.");
 }
 
@@ -111,17 +157,36 @@ function fillPanel(vertex) {
   const result = resultOf(vertex);
   const head = add(panel, "div", "head");
   add(head, "h2", "", vertex.title);
-  if (vertex.members) Object.assign(add(head, "button", "toggle", vertex.open ? "Close" : "Open"), { vertex });
-  const facts = [vertex.role, ...(vertex.notes ?? []), result.shape, result.dtype, ...(vertex.settings ?? [])];
+  if (vertex.members)
+    Object.assign(add(head, "button", "toggle", vertex.open ? "Close" : "Open"), { vertex });
+  const facts = [
+    vertex.role,
+    ...(vertex.notes ?? []),
+    result.shape,
+    result.dtype,
+    ...(vertex.settings ?? []),
+  ];
   add(panel, "p", "facts", facts.filter(Boolean).join(" · "));
-  if (vertex.isStale) add(panel, "p", "", "It has changed since the forward pass. These are its present numbers.");
+  if (vertex.isStale)
+    add(panel, "p", "", "It has changed since the forward pass. These are its present numbers.");
   if (vertex.line !== undefined) addLine(vertex);
-  if (vertex.rules) addList(addSection("Chain rule"), vertex.rules, (parent, rule) => addRule(parent, vertex, rule));
+  if (vertex.rules)
+    addList(addSection("Chain rule"), vertex.rules, (parent, rule) =>
+      addRule(parent, vertex, rule),
+    );
   if (vertex.shares.length > 1 && vertex.grad) addSum(vertex);
-  if (vertex.profile?.length > 1 && hasPassedBack(ops[vertex.span[0]])) addProfile(addSection("Gradient along it"), vertex);
-  if (result.value && isComputed(vertex)) addTensor(result === vertex ? "Value" : "Last result", "value", result.value, result.valueMap);
-  if (result.grad && hasGradient(vertex)) addTensor("Gradient", "gradient", result.grad, result.gradMap);
-  const related = { Inside: vertex.members, "Computed from": vertex.sources.map(({ tensor }) => tensor), "Used by": vertex.users };
+  if (vertex.profile?.length > 1 && hasPassedBack(ops[vertex.span[0]]))
+    addProfile(addSection("Gradient along it"), vertex);
+  if (result.value && isComputed(vertex))
+    addTensor(result === vertex ? "Value" : "Last result", "value", result.value, result.valueMap);
+  if (result.grad && hasGradient(vertex))
+    addTensor("Gradient", "gradient", result.grad, result.gradMap);
+  const related = {
+    Inside: vertex.members,
+    "Computed from": vertex.sources.map(({ tensor }) => tensor),
+    "Used by": vertex.users,
+  };
   for (const [title, others] of Object.entries(related))
-    if (others?.length) addList(addSection(title, "links"), others, (parent, other) => addLink(parent, other));
+    if (others?.length)
+      addList(addSection(title, "links"), others, (parent, other) => addLink(parent, other));
 }

@@ -36,11 +36,16 @@ function addProfile(parent, { profile, rate }) {
   if (rate) add(chart, "b", "", `×${rate} each time, going back`);
 }
 
-const holdsCulprit = (vertex) => culprit && (vertex === culprit || around(culprit).includes(vertex));
+const holdsCulprit = (vertex) =>
+  culprit && (vertex === culprit || around(culprit).includes(vertex));
 const roleOf = (vertex) => (vertex === output && ops.length ? "output" : vertex.role);
 
 function addHandle(parent, className, vertex) {
-  const handle = Object.assign(add(parent, "div", className), { vertex, tabIndex: 0, role: "button" });
+  const handle = Object.assign(add(parent, "div", className), {
+    vertex,
+    tabIndex: 0,
+    role: "button",
+  });
   if (vertex.members) {
     handle.ariaExpanded = Boolean(vertex.open);
     add(handle, "span", "toggle", vertex.open ? "−" : "+").title = vertex.open ? "Close" : "Open";
@@ -49,7 +54,11 @@ function addHandle(parent, className, vertex) {
 }
 
 function addCard(vertex) {
-  const card = addHandle(picture, `node card ${roleOf(vertex)}${vertex.members ? " box" : ""}`, vertex);
+  const card = addHandle(
+    picture,
+    `node card ${roleOf(vertex)}${vertex.members ? " box" : ""}`,
+    vertex,
+  );
   const body = add(card, "div", "body");
   const [words, figures] = [add(body, "div", "words"), add(body, "div", "figures")];
   const result = resultOf(vertex);
@@ -92,11 +101,17 @@ function addArrow(parent, className, points, shift, width) {
   const pieces = moved.slice(1).map(([toX, toY], index) => {
     const [fromX, fromY] = moved[index];
     const [midX, midY] = [(fromX + toX) / 2, (fromY + toY) / 2];
-    return isVertical ? `C${fromX},${midY} ${toX},${midY} ${toX},${toY}` : `C${midX},${fromY} ${midX},${toY} ${toX},${toY}`;
+    return isVertical
+      ? `C${fromX},${midY} ${toX},${midY} ${toX},${toY}`
+      : `C${midX},${fromY} ${midX},${toY} ${toX},${toY}`;
   });
   const arrow = addShape(parent, "g", { class: className });
   addShape(arrow, "path", { d: `M${moved[0]}${pieces.join("")}`, "stroke-width": width });
-  const corners = [[x, y], [baseX + dy * wide, baseY + dx * wide], [baseX - dy * wide, baseY - dx * wide]];
+  const corners = [
+    [x, y],
+    [baseX + dy * wide, baseY + dx * wide],
+    [baseX - dy * wide, baseY - dx * wide],
+  ];
   addShape(arrow, "polygon", { points: corners.join(" ") });
   return arrow;
 }
@@ -115,16 +130,26 @@ function addEdge(svg, edge, points) {
   }
   if (edge.mark) {
     const [[fromX, fromY], [x, y]] = points.slice(-2);
-    const place = fromX === x
-      ? { x: x - apart - 7, y: y - 6, "text-anchor": "end" }
-      : { x: x - Math.sign(x - fromX) * 3, y: fromY - apart - 7, "text-anchor": x > fromX ? "end" : "start" };
+    const place =
+      fromX === x
+        ? { x: x - apart - 7, y: y - 6, "text-anchor": "end" }
+        : {
+            x: x - Math.sign(x - fromX) * 3,
+            y: fromY - apart - 7,
+            "text-anchor": x > fromX ? "end" : "start",
+          };
     addShape(arrows.forward, "text", place).textContent = edge.mark;
   }
   return arrows;
 }
 
 function put(element, { x, y, width, height }) {
-  Object.assign(element.style, { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` });
+  Object.assign(element.style, {
+    left: `${x}px`,
+    top: `${y}px`,
+    width: `${width}px`,
+    height: `${height}px`,
+  });
 }
 
 function extentOf(points) {
@@ -139,30 +164,56 @@ function drawPicture(downwards) {
   picture.replaceChildren();
   const svg = addShape(picture, "svg", { "aria-hidden": true });
   const graph = visibleGraph();
-  const elements = new Map(shownIn(root).map((vertex) => [vertex, (vertex.open ? addFrame : addCard)(vertex)]));
-  const sizes = new Map(graph.cards.map((card) => [card, [elements.get(card).offsetWidth + 1, elements.get(card).offsetHeight]]));
-  const captions = new Map([...elements].map(([vertex, element]) => [vertex, element.offsetWidth + 10]));
+  const elements = new Map(
+    shownIn(root).map((vertex) => [vertex, (vertex.open ? addFrame : addCard)(vertex)]),
+  );
+  const sizes = new Map(
+    graph.cards.map((card) => [
+      card,
+      [elements.get(card).offsetWidth + 1, elements.get(card).offsetHeight],
+    ]),
+  );
+  const captions = new Map(
+    [...elements].map(([vertex, element]) => [vertex, element.offsetWidth + 10]),
+  );
   const { places, routes } = layOut(graph, sizes, captions, downwards);
   for (const [vertex, place] of places) {
     const element = elements.get(vertex);
     put(element.frame ?? element, place);
     if (!element.frame) continue;
-    const caption = new DOMRect(place.x + 4, place.y + 3, Math.min(captions.get(vertex), place.width) - 8, 22);
+    const caption = new DOMRect(
+      place.x + 4,
+      place.y + 3,
+      Math.min(captions.get(vertex), place.width) - 8,
+      22,
+    );
     put(element, caption);
     places.set(vertex, Object.assign(caption, { frame: place }));
   }
-  const corners = [...places.values()].map((place) => place.frame ?? place).flatMap((r) => [[r.x, r.y], [r.right, r.bottom]]);
+  const corners = [...places.values()]
+    .map((place) => place.frame ?? place)
+    .flatMap((r) => [
+      [r.x, r.y],
+      [r.right, r.bottom],
+    ]);
   const arrows = graph.edges.map((edge, index) => addEdge(svg, edge, routes[index]));
-  Object.assign(drawn, { elements, places, arrows, extent: extentOf([...corners, ...routes.flat()]) });
+  Object.assign(drawn, {
+    elements,
+    places,
+    arrows,
+    extent: extentOf([...corners, ...routes.flat()]),
+  });
 }
 
 /** Whether the step has come at which a vertex turns red. */
-const showsHarm = (vertex) => (data.culprit?.inBackward ?? true ? hasGradient(vertex) : isComputed(vertex));
+const showsHarm = (vertex) =>
+  (data.culprit?.inBackward ?? true) ? hasGradient(vertex) : isComputed(vertex);
 
 /** Mark the selection, and hide what the clock has not reached. */
 function markPicture(selected) {
   for (const [vertex, element] of drawn.elements) {
-    const blames = holdsCulprit(vertex) && (data.culprit.inBackward ? hasPassedBack : isComputed)(culprit);
+    const blames =
+      holdsCulprit(vertex) && (data.culprit.inBackward ? hasPassedBack : isComputed)(culprit);
     element.classList.toggle("chosen", vertex === selected);
     element.classList.toggle("waiting", !vertex.open && !isComputed(vertex));
     element.classList.toggle("no-gradient-yet", !hasGradient(vertex));
