@@ -152,6 +152,8 @@ def op_title(node: Node) -> str:
 
 
 def as_kept(array: Any) -> Any:
+    if type(array) is tuple:
+        return Summary(*array)
     if array is not None and not isinstance(array, Summary) and is_abstract(array):
         return Summary(array.shape, array.dtype)
     return array

@@ -19,6 +19,7 @@ import numpy as np
 from autograd_mini.core.arrays import Array, Shape, Value, is_abstract
 from autograd_mini.core.graph import Leaf, Node, Source, ancestors, is_live
 from autograd_mini.core.hooks import backward_hooks
+from autograd_mini.core.op import Update
 from autograd_mini.core.sites import Site
 from autograd_mini.ops.magnitude import norm
 from autograd_mini.ops.primitives.shapes import transpose
@@ -29,7 +30,6 @@ LARGE = 2**15  # an array of more is not kept
 ROOM = 2**23  # elements of the values that one pass may keep whole
 LATEST_PASSES = 4  # keep those; older ones are summarized
 FIRST_PASSES = 8  # from one line of code, after which that line counts as a training loop
-MOVING = frozenset(("view", "update"))
 MARK = None, None  # the note of a transposed leaf, which is drawn as a mark on its edge
 
 
@@ -81,17 +81,9 @@ def summarize(array: Value) -> Value:
     return Summary(array.shape, array.dtype, size, sample, *counts)
 
 
-def bare(array: Array, size: float | None = None) -> Summary:
-    return tuple.__new__(Summary, (array.shape, array.dtype, size, None, 0, 0))
-
-
-def is_part(array: Array) -> bool:
-    """Whether to hold it would be to hold a larger array, and a large one."""
-    return LARGE < getattr(array.base, "size", 0) > array.size
-
-
 def apart(array: Array) -> Array:
-    return array.copy("K") if is_part(array) else array
+    """The array, without the large one that it may be a part of."""
+    return array.copy("K") if LARGE < getattr(array.base, "size", 0) > array.size else array
 
 
 def shrink(kept: list[ref[Node]]) -> None:
@@ -102,7 +94,10 @@ def shrink(kept: list[ref[Node]]) -> None:
 
 
 class Notes:
-    """A node's note is its value and its gradient, and a constant's is its value."""
+    """A node's note is its value and its gradient, and a constant's is its value.
+
+    Each is an array, a `Summary`, or the first fields of one, which are quicker to make.
+    """
 
     __slots__ = ("earlier", "kept", "measured", "output", "passes", "room", "serial", "thorough")
 
@@ -112,9 +107,9 @@ class Notes:
         self.earlier = deque([self.kept] * LATEST_PASSES)
         self.room, self.serial = ROOM, 0
         self.passes: Counter[Site] = Counter()
-        self.output: tuple[Array, Site] | None = None  # until `thorough` is decided for its pass
+        self.output: Array | None = None  # until `thorough` is decided for its pass
         self.thorough = True
-        self.measured: tuple[ref[Array], float] | None = None
+        self.measured: tuple[ref[Array], float] | None = None  # the last gradient, and its norm
 
     def leave(self, node: Source, grad: Value, freeing: bool) -> None:
         """Each line here shows in the time of a small model's step, so the usual case is inline."""
@@ -122,28 +117,25 @@ class Notes:
             return
         out: Value = node.out
         if node.serial >= self.serial:  # a new pass, for within one they fall
-            self.kept, self.room, self.output = [ref(node)], ROOM, (out, node.site)
+            self.kept, self.output, self.room = [ref(node)], out, ROOM
             self.earlier.append(self.kept)
             for reference in (due := self.earlier.popleft()):
                 if reference():
                     shrink(due)
                     break
-        self.serial = node.serial
-        op = node.op
-        if op is transpose and type(leaf := node.inputs[0]) is Leaf and not node.name:
+        self.serial, size = node.serial, out.size
+        if node.op is transpose and type(leaf := node.inputs[0]) is Leaf and not node.name:
             node.note = MARK  # holding a weight would make the optimizer copy it
             if leaf.weight is not None:
                 return
-        elif op.kind in MOVING and (op.kind == "update" or is_part(out) or is_abstract(out)):
-            node.note = self.of_moved(node, out, grad, freeing)
-        elif (size := out.size) <= SMALL or not freeing:
+        elif type(node.op) is Update:
+            node.note = self.of_update(node, out, grad, freeing)
+        elif not freeing:
             node.note = out, grad
-        elif size <= LARGE and size <= self.room:
-            node.note = out, grad
-            self.room -= size
-            self.kept.append(ref(node))
+        elif size <= SMALL or (size <= LARGE and self.keeps(node, size)):
+            node.note = out if out.base is None else apart(out), grad
         else:
-            node.note = self.of_freed(node, out, grad)
+            node.note = self.of_large(node, out, grad)
         for source in node.inputs:
             if type(source) is Leaf and source.weight is None and source.note is None:
                 value = node.values[node.inputs.index(source)]
@@ -151,10 +143,10 @@ class Notes:
                 source.note = (value if is_small else self.of_constant(node, value),)
 
     def is_thorough(self) -> bool:
-        if output := self.output:
+        if (output := self.output) is not None and (root := self.kept[0]()):
+            self.passes[root.site] = count = self.passes[root.site] + 1
+            self.thorough = count <= FIRST_PASSES or not math.isfinite(measure(output))
             self.output = self.measured = None
-            self.passes[output[1]] = count = self.passes[output[1]] + 1
-            self.thorough = count <= FIRST_PASSES or not math.isfinite(measure(output[0]))
         return self.thorough
 
     def keeps(self, node: Node, size: int) -> bool:
@@ -165,39 +157,42 @@ class Notes:
         self.kept.append(ref(node))
         return True
 
-    def norm_of(self, grad: Array) -> float:
-        """Sums and views pass the same memory on, which is measured once."""
-        memory = grad.base if type(grad.base) is np.ndarray else grad
+    def of_large(self, node: Node, out: Array, grad: Array) -> tuple[Value, Value]:
+        if is_abstract(out):
+            return out, out
+        thorough = self.thorough if self.output is None else self.is_thorough()
+        # Sums and views pass the same memory on, which is measured once.
+        memory: Value = grad if grad.base is None else grad.base
         if type(memory) is not np.ndarray or memory.size != grad.size or 0 in grad.strides:
-            return measure(grad)
-        if not (measured := self.measured) or measured[0]() is not memory:
-            measured = self.measured = ref(memory), measure(memory)
-        return measured[1]
-
-    def of_freed(self, node: Node, out: Array, grad: Array) -> tuple[Value, Value]:
-        if out.size <= LARGE and self.keeps(node, out.size):
-            return apart(out), grad
-        thorough, size = self.is_thorough(), self.norm_of(grad)
+            size = measure(grad)
+        elif (measured := self.measured) and measured[0]() is memory:
+            size = measured[1]
+        else:
+            self.measured = ref(memory), (size := measure(memory))
         if not math.isfinite(size):
             self.thorough = thorough = True
             if self.keeps(node, out.size):  # for the rules that may be to blame to run again
                 return out, grad
-        return (summarize(out), summarize(grad)) if thorough else (bare(out), bare(grad, size))
+        if thorough:
+            return summarize(out), summarize(grad)
+        shape, dtype = out.shape, out.dtype
+        return (shape, dtype, None), (shape, dtype, size)
 
-    def of_moved(self, node: Node, out: Array, grad: Array, freeing: bool) -> tuple[Value, Value]:
+    def of_update(self, node: Node, out: Array, grad: Array, freeing: bool) -> tuple[Value, Value]:
+        """A write's gradient is about to change in place."""
         if is_abstract(out):  # one of a large array's many states, in a loop that writes to it
             note = out, out
+        elif not freeing or (out.size <= LARGE and self.keeps(node, out.size)):
+            note = out, grad
         else:
-            note = self.of_freed(node, out, grad) if freeing else (out, grad)
-        if node.op.kind == "update":  # whose gradient is about to change in place
-            self.measured = None
-            return note[0], grad.copy() if note[1] is grad else note[1]
-        return note
+            note = self.of_large(node, out, grad)
+        self.measured = None
+        return note[0], grad.copy() if note[1] is grad else note[1]
 
     def of_constant(self, node: Node, value: Array) -> Value:
         if is_abstract(value) or (value.size <= LARGE and self.keeps(node, value.size)):
             return apart(value)
-        return summarize(value) if self.is_thorough() else bare(value)
+        return summarize(value) if self.is_thorough() else (value.shape, value.dtype)
 
 
 backward_hooks.append(Notes().leave)

@@ -16,8 +16,11 @@ from autograd_mini.viz.formatting import figure, number
 from autograd_mini.viz.page.formulas import SHARES, SLOPES
 from autograd_mini.viz.page.overview import NAN, SHADES, ZERO, overview
 from autograd_mini.viz.summary import FIRST_PASSES, measure, summarize
+from tests.ops.table import ROWS, examples
 from tests.viz import models
 from tests.viz.pictures import differentiated, page_data, perceptron_loss, records
+
+SOURCE = r"lambda|chain\(|Patch|[{}]"  # signs of the library's own code
 
 
 def value(figure):
@@ -138,7 +141,21 @@ def test_no_rule_of_a_model_shows_the_librarys_source(build, tmp_path):
     vertices = page_data(am.draw(differentiated(build())), tmp_path)["vertices"]
     written = [rule["formula"] for op in vertices for rule in op.get("rules", ())]
     assert len(written) > 50
-    assert [text for text in written if re.search(r"lambda|chain\(|Patch|[{}]", text)] == []
+    assert [text for text in written if re.search(SOURCE, text)] == []
+
+
+def test_every_op_has_a_formula_and_a_share(tmp_path):
+    count = 0
+    for name in (name for name, row in ROWS.items() if row.differentiable):
+        arrays, options = examples(name)[-1]
+        out = ROWS[name].function(*(am.Tensor(x, x.dtype.kind == "f") for x in arrays), **options)
+        if out.requires_grad:
+            drawing = am.draw(differentiated(out, grad=np.ones(out.shape)))
+            for op in page_data(drawing, tmp_path)["vertices"]:
+                for rule in op.get("rules", ()):
+                    assert "share" in rule and not re.search(SOURCE, rule["formula"]), name
+                    count += 1
+    assert count > 300
 
 
 def test_a_layer_has_the_line_that_declared_it_and_no_folder(tmp_path):

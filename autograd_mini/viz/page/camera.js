@@ -33,11 +33,21 @@ function centre(place) {
   pan((canvas.clientWidth - width) / 2 - x, (canvas.clientHeight - height) / 2 - y);
 }
 
+/** Centre a place, as far as that leaves no more of the picture out of view than it must. */
+function aimAt(place) {
+  centre(place);
+  const { x, y, width, height } = onCanvas(drawn.extent);
+  const shift = (start, size, room) =>
+    (size < room - 2 * MARGIN ? (room - size) / 2 : clamp(start, room - MARGIN - size, MARGIN)) -
+    start;
+  pan(shift(x, width, canvas.clientWidth), shift(y, height, canvas.clientHeight));
+}
+
 /** Bring a vertex into view: as much of its frame as fits, and in the middle if it was far. */
 function reveal(vertex) {
   const place = drawn.places.get(vertex);
   if (place.frame) pan(...wayTo(place.frame));
-  else if (Math.hypot(...wayTo(place)) > canvas.clientHeight / 3) centre(place);
+  else if (Math.hypot(...wayTo(place)) > canvas.clientHeight / 3) aimAt(place);
   pan(...wayTo(place, place.frame ? MARGIN : Math.min(2 * MARGIN, canvas.clientWidth / 20)));
 }
 

@@ -53,7 +53,7 @@ class ChainRule:
         owners: dict[str, Vertex] = {}
 
         def symbol(vertex: Vertex) -> str:
-            name = printable(self.names.of(vertex))
+            name = printable(self.names.of(vertex, "out" if vertex is op else ""))
             while owners.setdefault(name, vertex) is not vertex and len(owners) < 8:
                 name += "′"
             return name

@@ -93,7 +93,8 @@ class Plainer(ast.NodeTransformer):
         return ast.Name(f"{{{self.fields[node.id]}}}") if node.id in self.fields else node
 
     def visit_Attribute(self, node: ast.Attribute) -> Any:
-        return ast.Name(node.attr) if ast.unparse(node.value) == "np" else self.generic_visit(node)
+        is_module = ast.unparse(node.value) in ("np", "math")
+        return ast.Name(node.attr) if is_module else self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)

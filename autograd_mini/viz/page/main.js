@@ -1,7 +1,7 @@
 // What the reader can do, and the keys and buttons that do it.
 
 let selected = null;
-let downwards = data.direction === "TB";
+let downwards = data.direction ? data.direction === "TB" : shownIn(root).length > 60;
 
 function mark() {
   markPicture(selected);
@@ -51,8 +51,10 @@ function select(vertex) {
 
 function goTo(vertex) {
   if (!vertex) return;
+  const wasHidden = !drawn.places.has(vertex);
   select(vertex);
   if (camera.scale < LEGIBLE / 2) zoom(LEGIBLE / camera.scale, [0, 0]);
+  if (wasHidden) aimAt(drawn.places.get(vertex));
   reveal(vertex);
 }
 
@@ -176,11 +178,11 @@ one("#backward").disabled = !output.grad || !ops.length;
 
 for (const box of culprit ? around(culprit) : []) box.open = true;
 redraw();
-if (!data.direction && fittingScale() < LEGIBLE) {
+if (!data.direction && !downwards && fittingScale() < LEGIBLE) {
   downwards = true;
   redraw();
 }
 fit(LEGIBLE);
 select(culprit);
-if (culprit && fittingScale() < LEGIBLE) centre(drawn.places.get(culprit));
+if (culprit) aimAt(drawn.places.get(culprit));
 document.body.classList.add("ready");

@@ -41,6 +41,7 @@ class Names:
         elif len(results) == 1 and line.is_whole and len(line.expression) <= LONGEST_EXPRESSION:
             self.others[results[0]] = line.expression
 
-    def of(self, vertex: Vertex) -> str:
+    def of(self, vertex: Vertex, otherwise: str = "") -> str:
         known = vertex.name or self.variables.get(vertex) or self.others.get(vertex)
-        return str(known or (vertex.node.op.name if vertex.node else vertex.title or vertex.role))
+        plain = vertex.node.op.name if vertex.node else vertex.title or vertex.role
+        return str(known or otherwise or plain)
