@@ -190,7 +190,7 @@ def read_graph(tensor: Tensor, given: Given | None = None) -> Graph:
         assert type(leaf) is Leaf
         if (weight := leaf.weight) is None:
             value = leaf.note[0] if seen is None else seen
-            vertex = measured("input", leaf.name or "", value, None)
+            vertex = measured("input", str(leaf.name or ""), value, None)
         else:
             trained = isinstance(weight, Parameter) if has_parameters else weight.requires_grad
             name, value = modules.names.get(id(weight)) or weight.name, array_of(weight)
