@@ -75,17 +75,18 @@ def check_op(
     right derivatives up to `order`."""
     given = [np.asarray(item) for item in inputs]
     for dtype, tolerance in ((np.float64, 1e-9), (np.float32, 1e-3)):
-        values = [x.astype(dtype) if x.dtype.kind == "f" else x for x in given]
-        tensors = [Tensor(x, requires_grad=x.dtype.kind == "f") for x in values]
+        kinds = {"f": np.dtype(dtype), "c": np.result_type(dtype, 1j)}
+        values = [x.astype(kinds.get(x.dtype.kind, x.dtype)) for x in given]
+        tensors = [Tensor(x, requires_grad=x.dtype.kind in kinds) for x in values]
         out = f(*tensors)
         if reference is not None:
             expected = np.asarray(reference(*values))
             assert out.shape == expected.shape, f"shape {out.shape}, not {expected.shape}"
             atol = tolerance * np.abs(expected).max(initial=1e-3, where=np.isfinite(expected))
             np.testing.assert_allclose(out.numpy(), expected, rtol=tolerance, atol=atol)
-        assert out.dtype == dtype, f"{np.dtype(dtype)} inputs gave {out.dtype}"
+        assert out.dtype in kinds.values(), f"{np.dtype(dtype)} inputs gave {out.dtype}"
         if out.requires_grad:
             out.backward(np.full(out.shape, 0.75))
         for tensor, x in zip(tensors, values, strict=True):
             np.testing.assert_array_equal(tensor.numpy(), x, "an input was changed in place")
-    gradcheck(f, *(x if x.dtype.kind == "f" else Tensor(x) for x in given), order=order)
+    gradcheck(f, *(x if x.dtype.kind in "fc" else Tensor(x) for x in given), order=order)

@@ -33,7 +33,7 @@ def anomaly(op: Op, result: Any, sources: Sequence[Any]) -> str | None:
     An infinity going in, such as a mask, accounts for one coming out, but not for a NaN.
     """
     result = bare(result)
-    if result.dtype.kind != "f" or np.isfinite(result).all():
+    if result.dtype.kind not in "fc" or np.isfinite(result).all():
         return None
     arrays = [bare(source) for source in sources]
     aligned = op.kind == "elementwise" and result.shape == np.broadcast(*arrays).shape

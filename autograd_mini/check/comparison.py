@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,15 +11,14 @@ import numpy as np
 
 from autograd_mini.check.differences import USUAL_STEP, climb, unprompted
 from autograd_mini.check.point import SMALL, Claim, Point
-from autograd_mini.check.report import element
-from autograd_mini.check.sandbox import holding
+from autograd_mini.check.reals import name_of
 from autograd_mini.core.arrays import Array
-from autograd_mini.core.tensor import array_of
 from autograd_mini.ops.magnitude import norm
 
 PROJECTIONS = 3
 SHARP = 1e-3  # a measured slope confirms a claim only if it is at least this precise
 NUDGE = 1e-3
+MANY = 8  # variables; probing each of more would take time in the square of a model's depth
 
 
 class Fault(NamedTuple):
@@ -40,6 +39,7 @@ class Verdict:
     blurred: bool = False  # some slope could not be measured: a kink, or rounding
     moved: bool = False  # so it was measured beside the point
     worst: Fault | None = None
+    grouped: bool = False
 
 
 class Mismatch(NamedTuple):
@@ -80,10 +80,10 @@ def trials(point: Point, name: str) -> Iterator[tuple[Array, Claim]]:
         yield from ((even * point.mix(units.size), point.claim) for _ in range(PROJECTIONS - 1))
     if not point.by_output:
         # In a sum of outputs the large ones hide the rest, so the two extremes go alone as well.
-        x = array_of(point.subject.variables[name]).ravel()
+        x = point.numbers[name]
         for column in (np.where(units, x, np.inf).argmin(), np.where(units, x, -np.inf).argmax()):
             direction = only(units, int(column))
-            moved = np.abs(point.change(name, USUAL_STEP * direction))
+            moved = np.abs(point.change({name: USUAL_STEP * direction}))
             if moved.max() > 0:
                 yield direction, point.one_output(int(moved.argmax()))
 
@@ -105,6 +105,35 @@ def judge(point: Point, name: str) -> Verdict:
             row = int(np.where(wrong, gap, 0).argmax())
             fault = Fault(gap[row] / norm(direction), direction, claim.weights[row], step[row])
             verdict.worst = max(verdict.worst or fault, fault, key=lambda fault: fault.gap)
+    return verdict
+
+
+def judge_all(point: Point, names: list[str]) -> dict[str, Verdict]:
+    """Of many variables, those of about equal effect move together, unless that finds a fault."""
+    groups: dict[float, list[str]] = {}
+    for name in names if len(point.numbers) > MANY else ():
+        if 0 < (effect := np.abs(point.claim.jacobians[name] * point.units(name)).max()) < np.inf:
+            groups.setdefault(max(np.log10(effect) // 2, -10), []).append(name)
+    verdicts: dict[str, Verdict] = {}
+    for group in groups.values():
+        if len(group) > 1 and (verdict := judge_together(point, group)):
+            verdicts |= {name: replace(verdict) for name in group}
+    return {name: verdicts.get(name) or judge(point, name) for name in names}
+
+
+def judge_together(point: Point, names: list[str]) -> Verdict | None:
+    verdict = Verdict(grouped=True)
+    for _ in range(2 * PROJECTIONS):
+        ways = {name: point.units(name) * point.mix(point.numbers[name].size) for name in names}
+        claimed, scale, (measured, doubt, _) = point.probe_together(ways, point.claim)
+        gap, sharp = np.abs(claimed - measured), doubt <= SHARP * scale
+        if not (gap <= point.rtol * scale + doubt).all():
+            return None
+        relative = gap / np.where(scale > 0, scale, 1)
+        verdict.error = max(verdict.error, relative.max(initial=0, where=sharp))
+        verdict.confirmed |= bool((sharp & (scale > 0)).any())
+        if (~sharp & (scale > 0)).any():  # so it will be judged again, beside the point
+            return replace(verdict, blurred=True)
     return verdict
 
 
@@ -134,13 +163,13 @@ def narrow(point: Point, name: str, fault: Fault) -> Mismatch:
         claimed, _, slope = point.probe(name, direction, claim, partial(climb, steps=[fault.step]))
         return float(np.abs(claimed - slope.value)[0])
 
-    claim, x = point.pull_back(fault.weights[None]), array_of(point.subject.variables[name])
+    claim, x = point.pull_back(fault.weights[None]), point.numbers[name]
     column = bisect(fault.direction, lambda part: gap(part, claim))
     alone = only(fault.direction, column)
     row = bisect(fault.weights, lambda part: gap(alone, point.pull_back(part[None])))
     claimed, _, slope = point.probe(name, alone, point.one_output(row))
-    source = element(name, x.shape, column)
-    entry = f"d {point.output_name(row)} / d {source}, at {source} = {x.flat[column]:.9g}"
+    source = name_of(name, point.subject.variables[name], column)
+    entry = f"d {point.output_name(row)} / d {source}, at {source} = {x[column]:.9g}"
     return Mismatch(name, entry, claimed[0] / alone[column] + 0, slope.value[0] / alone[column] + 0)
 
 
@@ -154,24 +183,23 @@ def bisect(vector: Array, badness: Callable[[Array], float]) -> int:
 
 def compare(here: Point) -> Outcome:
     """Judge each variable. Where this point gives no clear answer, judge it beside the point."""
-    variables = here.subject.variables
-    verdicts = {name: judge(here, name) for name in variables}
+    verdicts = judge_all(here, list(here.numbers))
     mismatch, excused = first_mismatch(here, verdicts), False
     unclear = [name for name, v in verdicts.items() if v.blurred or v.worst]
     if not unclear:
         return Outcome(verdicts)
-    mixes = {v: here.mix(v.size).reshape(v.shape) for v in variables.values()}
+    mixes = {name: here.mix(x.size) for name, x in here.numbers.items()}
     for side in (1, -1, 0):
         if side == 0:  # a last try, for elements too small to show in a sum
             unclear = [name for name in unclear if verdicts[name].blurred]
-        with holding({v: nudged(array_of(v), mix, side) for v, mix in mixes.items()}):
+        with here.holding({n: nudged(here.numbers[n], mix, side) for n, mix in mixes.items()}):
             try:
                 beside = Point(here.subject) if unclear else None
             except (ValueError, ArithmeticError):
                 continue
             if beside is None or not np.array_equal(beside.finite, here.finite):
                 continue
-            again = {name: judge(beside, name) for name in unclear}
+            again = judge_all(beside, unclear)
             if any(verdict.worst for verdict in again.values()):
                 return Outcome(verdicts, mismatch or first_mismatch(beside, again))
         excused = True

@@ -8,10 +8,12 @@ import numpy as np
 from autograd_mini.check.anomaly import forward_anomaly
 from autograd_mini.check.comparison import compare
 from autograd_mini.check.point import Point, Subject
+from autograd_mini.check.reals import double, real_outputs
 from autograd_mini.check.report import GradcheckError
 from autograd_mini.core.graph import Node
 from autograd_mini.core.sites import describe_site
 from autograd_mini.core.tensor import Tensor, node_of
+from autograd_mini.ops.custom import CustomOp
 
 CALLS_PER_LINE = 8  # a loop may call an op thousands of times
 
@@ -34,14 +36,14 @@ def check_alone(node: Node, whole: Subject) -> Point | None:
     inputs, variables = list(node.inputs), {}
     for index, (source, value) in enumerate(zip(node.inputs, node.values, strict=True)):
         if getattr(source, "requires_grad", False) and node.op.rule(index):
-            inputs[index] = variables[f"input {index}"] = Tensor(value, True, np.float64)
+            inputs[index] = variables[f"input {index}"] = Tensor(value, True, double(value))
         elif isinstance(value, np.ndarray):
             inputs[index] = Tensor(value)
     if not variables or node.out is None or 0 in node.out.shape:
         return None
 
     def call(_: bool) -> dict[str, Tensor]:
-        return {"output": node.op(*inputs, **node.params)}
+        return real_outputs({"output": node.op(*inputs, **node.params)})
 
     point = Point(Subject(call, variables, whole.sandbox, whole.rtol))
     if mismatch := compare(point).mismatch:
@@ -58,7 +60,7 @@ def cuts(whole: Point) -> str:
     witness = whole.witness
     found = [str(witness.cut_off[leaf]) for leaf in whole.leaves if leaf in witness.cut_off]
     found += map(str, witness.escapes)
-    for node in whole.nodes:
+    for node in (node for node in whole.nodes if isinstance(node.op, CustomOp)):
         for index, source in enumerate(node.inputs):
             if getattr(source, "requires_grad", False) and node.op.rule(index) is None:
                 site = describe_site(node.site)

@@ -13,7 +13,8 @@ from autograd_mini.check.culprit import (
     require_finite,
     sampled,
 )
-from autograd_mini.check.point import SMALL, Point, Subject, joined
+from autograd_mini.check.point import SMALL, Point, Subject, blaming_rules, joined
+from autograd_mini.check.reals import double, real_outputs
 from autograd_mini.check.report import Evidence, GradcheckError, Report, Row
 from autograd_mini.check.sandbox import Sandbox, Witness, gradients_since, graph_of, holding
 from autograd_mini.check.tangents import check_forward_mode
@@ -38,7 +39,7 @@ def gradcheck(f: Callable[..., Any], *inputs: Any, order: int = 1, rtol: float =
     with np.errstate(all="ignore"):  # steps may leave the function's domain
         subject = subject_of(f, inputs, rtol)
         variables = subject.variables
-        with holding({v: array_of(v).astype(np.float64) for v in variables.values()}):
+        with holding({v: array_of(v).astype(double(v)) for v in variables.values()}):
             require_repeatable(subject)
             found = [check(subject)]
             for reached in range(2, order + 1):
@@ -59,7 +60,7 @@ def subject_of(f: Callable[..., Any], inputs: tuple[Any, ...], rtol: float) -> S
         # `f` may write to what were arrays, so it gets copies of their leaves.
         given = map_tree(lambda x: variable(x, made[id(x)]) if id(x) in made else x, arguments)
         results = [(n, as_tensor(out)) for n, out in paths("output", f(*given)) if out is not None]
-        return {n: pinned(out) for n, out in results if out.dtype.kind == "f" and out.size}
+        return real_outputs({n: pinned(x) for n, x in results if x.dtype.kind in "fc" and x.size})
 
     sandbox = Sandbox()
     witness = Witness()
@@ -120,11 +121,15 @@ def gradient_of(subject: Subject) -> Subject:
         weights = np.random.default_rng(1).uniform(0.5, 1.5, root.shape) if root.ndim else 1.0
         seed = np.asarray(weights * np.isfinite(array_of(root)), root.dtype)
         variables = subject.variables
-        found = gradients_since(subject.sandbox.start, root, seed, variables.values(), keep_graph)
-        return {
-            f"grad({name})": found[v] if v in found else Tensor(np.zeros(v.shape))
-            for name, v in variables.items()
-        }
+        with blaming_rules():
+            start = subject.sandbox.start
+            found = gradients_since(start, root, seed, variables.values(), keep_graph)
+        return real_outputs(
+            {
+                f"grad({name})": found[v] if v in found else Tensor(np.zeros(v.shape))
+                for name, v in variables.items()
+            }
+        )
 
     return replace(subject, call=call)
 
@@ -147,7 +152,8 @@ def check_point(whole: Point) -> dict[str, Verdict]:
         check_alone(node, subject)
     verdicts, mismatch, only_here = compare(whole)
     if mismatch is None:
-        if not any(verdict.confirmed for verdict in verdicts.values()):
+        found = verdicts.values()
+        if not any(each.confirmed for each in found) or any(each.grouped for each in found):
             for node in sampled(nodes):
                 check_alone(node, subject)
         check_forward_mode(whole)
@@ -168,6 +174,8 @@ def check_point(whole: Point) -> dict[str, Verdict]:
 
 def row(name: str, tensor: Tensor, verdicts: list[Verdict]) -> Row:
     method = "every element" if tensor.size <= SMALL else f"{PROJECTIONS} random projections"
+    if verdicts[0].grouped:
+        method = "random projections, with others"
     if any(verdict.blurred for verdict in verdicts):
         method += ", limited by rounding"
     elif not verdicts[0].confirmed:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,9 +11,11 @@ import numpy as np
 
 from autograd_mini.check.anomaly import backward_anomaly
 from autograd_mini.check.differences import SAFETY, Rounding, Slope, measure
-from autograd_mini.check.report import element
+from autograd_mini.check.reals import as_reals, numbers_of, shaped_like
+from autograd_mini.check.report import GradcheckError, element
 from autograd_mini.check.sandbox import Sandbox, Witness, gradients_since, graph_of, holding
 from autograd_mini.core.arrays import Array, Value
+from autograd_mini.core.backward import IN_A_RULE
 from autograd_mini.core.graph import Node
 from autograd_mini.core.hooks import Observer, observers, setting
 from autograd_mini.core.sites import describe_site
@@ -41,6 +44,18 @@ def joined(outputs: dict[str, Tensor]) -> Tensor:
     """The outputs as one tensor in the graph."""
     first, *rest = outputs.values()
     return as_tensor(np.concatenate([first, *rest], axis=None)) if rest else first
+
+
+@contextmanager
+def blaming_rules() -> Iterator[None]:
+    """A rule that raises, or gives another shape, is a wrong rule."""
+    try:
+        yield
+    except Exception as error:
+        note = next((x for x in getattr(error, "__notes__", ()) if x.startswith(IN_A_RULE)), None)
+        if note is None:
+            raise
+        raise GradcheckError(f"{type(error).__name__} {note}\n  {error}") from error
 
 
 class Gauge(Observer):
@@ -76,6 +91,7 @@ class Point:
     def __init__(self, subject: Subject) -> None:
         self.subject, self.witness = subject, Witness()
         self.random = np.random.default_rng(0)
+        self.numbers = {name: numbers_of(x) for name, x in subject.variables.items()}
         with subject.sandbox.entered(self.witness):
             self.outputs = subject.call(True)
             self.root = joined(self.outputs)
@@ -86,7 +102,7 @@ class Point:
             dtypes = {self.root.dtype, *(n.out.dtype for n in self.nodes if n.out is not None)}
             self.eps = max(float(np.finfo(dtype).eps) for dtype in dtypes)
             self.rtol = max(subject.rtol, SAFETY * self.eps)
-            size, inputs = self.values.size, sum(v.size for v in subject.variables.values())
+            size, inputs = self.values.size, sum(map(np.size, self.numbers.values()))
             self.by_output = size == 1 or (size <= SMALL and size * inputs <= 1_000_000)
             self.claim = self.pull_back(np.eye(size) if self.by_output else self.mix(size)[None])
 
@@ -98,15 +114,15 @@ class Point:
     def pull_back(self, weights: Array) -> Claim:
         variables, weights = self.subject.variables, weights * self.finite
         start = self.subject.sandbox.start
-        jacobians = {name: np.zeros((len(weights), v.size)) for name, v in variables.items()}
+        jacobians = {name: np.zeros((len(weights), x.size)) for name, x in self.numbers.items()}
         gauges = [Gauge() for _ in weights]
         for row, gauge in enumerate(gauges):
             seed = (SEED * weights[row]).astype(self.root.dtype).reshape(self.root.shape)
-            with setting(observers, (gauge,)):
+            with setting(observers, (gauge,)), blaming_rules():
                 found = gradients_since(start, self.root, seed, variables.values())
             for name, variable in variables.items():
                 if variable in found:
-                    jacobians[name][row] = array_of(found[variable]).ravel() / SEED
+                    jacobians[name][row] = as_reals(np.conj(array_of(found[variable]))) / SEED
         size = np.abs(weights) @ np.where(self.finite, np.abs(self.values), 0)
         usual = self.eps * (size + [gauge.term / abs(SEED) for gauge in gauges])
         unseen = usual + self.eps * np.array([gauge.gradient for gauge in gauges])
@@ -119,15 +135,18 @@ class Point:
 
     def units(self, name: str) -> Array:
         """The length of a step for each element: its own size, and 0 if it must not move."""
-        x = array_of(self.subject.variables[name]).ravel()
+        x = self.numbers[name]
         usable = np.isfinite(x) & np.isfinite(self.claim.jacobians[name]).all(axis=0)
         return np.where(usable, np.where(np.abs(x) > 1e-290, np.abs(x), 1), 0)
 
-    def change(self, name: str, step: Array) -> Array:
-        """How far each output moves when one variable takes a step."""
-        variable = self.subject.variables[name]
+    def holding(self, numbers: dict[str, Array]) -> AbstractContextManager[None]:
+        variables = self.subject.variables
+        return holding({variables[n]: shaped_like(x, variables[n]) for n, x in numbers.items()})
+
+    def change(self, steps: dict[str, Array]) -> Array:
+        """How far each output moves when some variables take a step."""
         try:
-            with holding({variable: array_of(variable) + step.reshape(variable.shape)}):
+            with self.holding({name: self.numbers[name] + step for name, step in steps.items()}):
                 return np.where(self.finite, self.subject.values() - self.values, 0)
         except (ValueError, ArithmeticError, IndexError):  # the step left the function's domain
             return np.full_like(self.values, np.nan)
@@ -136,15 +155,23 @@ class Point:
         self, name: str, direction: Array, claim: Claim, how: Callable[..., Slope] = measure
     ) -> tuple[Array, Array, Slope]:
         """The claimed slopes along `direction`, their scale, and the measured ones."""
+        return self.probe_together({name: direction}, claim, how)
+
+    def probe_together(
+        self, directions: dict[str, Array], claim: Claim, how: Callable[..., Slope] = measure
+    ) -> tuple[Array, Array, Slope]:
+        """The scale is that of the variable with the least effect, so that it cannot hide."""
 
         def change(length: float) -> Array:
-            moved = self.change(name, length * direction)
+            moved = self.change({name: length * way for name, way in directions.items()})
             return moved if self.by_output and claim is self.claim else claim.weights @ moved
 
-        terms = np.where(direction != 0, claim.jacobians[name] * direction, 0)
-        claimed, scale = terms.sum(axis=1), np.abs(terms).max(axis=1, initial=0)
+        terms = [np.where(x != 0, claim.jacobians[name] * x, 0) for name, x in directions.items()]
+        claimed = np.sum([each.sum(axis=1) for each in terms], axis=0)
+        scales = np.array([np.abs(each).max(axis=1, initial=0) for each in terms])
+        scale = np.where(scales > 0, scales, scales.max(axis=0)).min(axis=0)
         slope = how(change, claimed, self.rtol * scale, claim.rounding)
-        return claimed, np.maximum(scale, np.abs(slope.value)), slope
+        return claimed, scale if len(terms) > 1 else np.maximum(scale, np.abs(slope.value)), slope
 
     def output_name(self, index: int) -> str:
         for name, out in self.outputs.items():

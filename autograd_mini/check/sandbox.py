@@ -127,7 +127,7 @@ class Witness(Observer):
         for source in sources:
             if cut := self.cut_off.get(source_of(source)):
                 self.cut_off[source_of(out)] = cut
-            elif source.requires_grad and out.dtype.kind == "f":
+            elif source.requires_grad and out.dtype.kind in "fc":
                 self.cut_off[source_of(out)] = self.cut(how)
 
     def created(self, tensor: Tensor, source: Tensor | None) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from autograd_mini.check.point import Point
+from autograd_mini.check.reals import as_reals, double
 from autograd_mini.check.report import GradcheckError
 from autograd_mini.core.arrays import Array
 from autograd_mini.core.backward import backpropagate
@@ -29,7 +30,8 @@ def check_forward_mode(whole: Point) -> None:
     variables = set(whole.subject.variables.values())
 
     def mix(model: Array) -> Array:
-        return whole.mix(model.size).reshape(model.shape).astype(model.dtype)
+        numbers = whole.mix(as_reals(model).size).view(double(model))
+        return numbers.reshape(model.shape).astype(model.dtype)
 
     def check_alone(node: Node, out: Array) -> None:
         pairs = zip(node.inputs, node.values, strict=True)
@@ -37,7 +39,8 @@ def check_forward_mode(whole: Point) -> None:
         if gap([*steps, node], steps, node, mix(out)) > 1e3 * whole.rtol:
             raise GradcheckError(
                 f"forward mode is wrong for {node.op.name}; a rule must be linear in the gradient "
-                f"that arrives, and keep it in the graph\n  built at {describe_site(node.site)}"
+                f"that arrives, and keep it in the graph\n  built at {describe_site(node.site)}",
+                culprit=node,
             )
 
     steps: dict[Source, Array] = {

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd_mini.check.reals import double
 from autograd_mini.core.graph import Node
 from autograd_mini.core.tensor import Tensor, array_of, node_of
 from autograd_mini.core.trees import leaves, map_tree
@@ -38,19 +39,16 @@ def prepare(f: Any, inputs: Sequence[Any]) -> tuple[list[Any], dict[Tensor, str]
     marked = any(isinstance(item, Tensor) and item.requires_grad for item in leaves(inputs))
 
     def new_leaf(item: Any, numbers: Any) -> Tensor:
-        leaf = Tensor(numbers, True, np.float64, getattr(item, "name", None))
+        leaf = Tensor(numbers, True, double(numbers), getattr(item, "name", None))
         made[id(leaf)] = item
         return leaf
 
     def as_leaf(item: Any) -> Any:
         if not isinstance(item, Tensor):
-            if (
-                isinstance(item, float | np.floating | np.ndarray)
-                and np.result_type(item).kind == "f"
-            ):
-                return new_leaf(item, item)
-            return item
-        if item.dtype.kind != "f" or (node_of(item) is None and (marked or item.requires_grad)):
+            is_number = isinstance(item, float | complex | np.inexact | np.ndarray)
+            return new_leaf(item, item) if is_number and np.result_type(item).kind in "fc" else item
+        stays = node_of(item) is None and (marked or item.requires_grad)
+        if stays or item.dtype.kind not in "fc":
             return item  # a leaf stays itself, since the function may also reach it another way
         return new_leaf(item, array_of(item))
 

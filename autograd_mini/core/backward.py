@@ -62,13 +62,14 @@ def backpropagate(
                         share = rule(index, grad, out, inputs, **params)
                     else:
                         share = rule(grad, out, *inputs, **params)
+                    if type(share) is not Patch:
+                        share = unbroadcast(share, node, index, on_tensors)
                 except Exception as error:
                     error.add_note(f"{IN_A_RULE} {index} of {described(node)}")
                     raise
                 if type(share) is Patch:
                     sums.patch(source, share, node, grad, inputs[index])
                     continue
-                share = unbroadcast(share, node, index, on_tensors)
                 for observer in stack:
                     observer.differentiated(node, index, grad, share)
                 sums[source] = sums[source] + share if source in sums else share

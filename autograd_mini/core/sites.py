@@ -11,13 +11,15 @@ Site = tuple[CodeType, int]  # a function's code and an instruction in it
 
 PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 LIBRARY_FOLDERS = (PACKAGE_FOLDER, os.path.dirname(np.__file__) + os.sep)
+RECIPES_FOLDER = PACKAGE_FOLDER + "models" + os.sep  # where an install puts them
 # Files of ours that use the library as a user would, and so may be named.
 applications: set[str] = set()
 
 
 @functools.cache
 def is_library(filename: str) -> bool:
-    return filename.startswith(LIBRARY_FOLDERS) and filename not in applications
+    is_application = filename in applications or filename.startswith(RECIPES_FOLDER)
+    return filename.startswith(LIBRARY_FOLDERS) and not is_application
 
 
 def user_site() -> Site:

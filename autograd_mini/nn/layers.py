@@ -155,7 +155,9 @@ class Embedding(Module):
         ids = as_tensor(ids)
         if ids.dtype.kind not in "iu":
             raise TypeError(f"Embedding needs integer ids, not {ids.dtype}")
-        rows: Any = self.weight[check_range(ids, size=self.num_embeddings, what="id")]
+        checked = check_range(ids, size=self.num_embeddings, what="id")
+        checked.name = ids.name
+        rows: Any = self.weight[checked]
         if self.padding_idx is not None:
             rows = np.where((ids == self.padding_idx)[..., None], rows.detach(), rows)
         return as_tensor(rows)

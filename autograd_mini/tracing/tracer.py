@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import copy
 import operator
-import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, Protocol
@@ -17,7 +16,6 @@ from typing import Any, Protocol
 import numpy as np
 
 from autograd_mini.core.arrays import Value
-from autograd_mini.core.foreign import NO_ARRAY, is_sparse_product
 from autograd_mini.core.hooks import observers, setting
 from autograd_mini.core.operators import REGISTRY
 from autograd_mini.core.tensor import Tensor
@@ -165,8 +163,6 @@ class ScalarTracer:
         return dispatch(f"np.{ufunc.__name__}", getattr(ufunc, how), known, inputs, options)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        if is_sparse_product(sys._getframe(1)):  # noqa: SLF001
-            return NO_ARRAY
         return leave("conversion to a plain array", np.array, self, dtype, copy=copy)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:

@@ -62,7 +62,7 @@ def measure(array: Array) -> float:
         once = array[tuple(slice(None if stride else 1) for stride in array.strides)]
         if once.size < array.size:
             return measure(once) * math.sqrt(array.size / once.size)
-    return norm(np.abs(array) if array.dtype.kind == "c" else array)
+    return norm(array)
 
 
 def count_not_finite(array: Array) -> tuple[int, int]:

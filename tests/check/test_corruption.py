@@ -8,7 +8,8 @@ import pytest
 import autograd_mini as am
 from autograd_mini.check.sandbox import graph_of
 from autograd_mini.core.backward import Patch
-from autograd_mini.ops.primitives.elementwise import flat
+from autograd_mini.ops.primitives.elementwise import flat, undefined
+from autograd_mini.ops.special import unknown
 from tests.ops.table import ROWS, all_ops, examples
 
 RULES = sorted(
@@ -16,7 +17,8 @@ RULES = sorted(
         (op, index)
         for op in all_ops()
         for index, rule in enumerate(op.rules)
-        if rule not in (None, flat)
+        if rule not in (None, flat) and getattr(rule, "slope", None) is not unknown
+        if op is not undefined  # whose rule gives only 0 and NaN
     ),
     key=lambda pair: (pair[0].name, pair[0].forward.__name__, pair[1]),
 )
@@ -38,8 +40,10 @@ def uses():
 
 
 def gives_gradient(node, index):
-    weights = np.random.default_rng(0).uniform(1, 2, node.out.shape)
-    slope = am.grad(lambda x: np.sum(called_with(node, index, x) * weights))(node.values[index])
+    weights = np.random.default_rng(0).uniform(1, 2, node.out.shape) * (1 + 0.5j)
+    slope = am.grad(lambda x: np.sum(called_with(node, index, x) * weights).real)(
+        node.values[index]
+    )
     return np.any(np.abs(slope) > 1e-3)
 
 

@@ -151,3 +151,58 @@ def test_the_reference_model_takes_few_evaluations():
 def test_bad_options(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         am.gradcheck(np.sin, X, **options)
+
+
+def test_complex_inputs_and_outputs():
+    z = np.array([1 + 2j, -0.5j], np.complex64)
+    assert (
+        am.gradcheck(lambda z: (np.fft.fft(z * z.conj()[::-1]), abs(z)), z, order=2).rows[0].error
+        < 1e-6
+    )
+    conjugating = am.Op("square", np.square, lambda g, out, z: g * 2 * np.conj(z))
+    with pytest.raises(am.GradcheckError, match=r"(?s)input 0 of square is wrong.*\]\.(real|imag)"):
+        am.gradcheck(conjugating, z)
+
+
+@pytest.mark.parametrize("rule", [lambda g, out, a, b: a @ g, lambda g, out, a, b: g])
+def test_a_rule_that_raises_is_named(rule):
+    product = am.Op("product", np.matmul, lambda g, out, a, b: g @ b.T, rule)
+    with pytest.raises(am.GradcheckError, match=r"rule for input 1 of product \(.*test_gradcheck"):
+        am.gradcheck(product, np.ones((2, 3)), np.ones((3, 4)))
+
+
+class Counted(nn.Module):
+    calls = 0
+
+    def forward(self, x):
+        Counted.calls += 1
+        return np.tanh(x)
+
+
+def deep(depth, *more):
+    am.manual_seed(0)
+    layers = [
+        layer
+        for _ in range(depth)
+        for layer in (nn.Linear(4, 4, weight_init=nn.init.he_normal), Counted())
+    ]
+    return nn.Sequential(*layers[:3], *more, *layers[3:])
+
+
+def test_the_work_grows_in_proportion_to_a_models_depth():
+    for depth in (40, 120):
+        Counted.calls = 0
+        am.gradcheck(deep(depth), np.ones((2, 4)))
+        assert Counted.calls / depth < 1000  # element by element, it is 40 times the depth
+
+
+def test_a_small_leak_in_a_deep_model_is_found():
+    class Leak(nn.Module):
+        def __init__(self):
+            self.shift = nn.Parameter(np.ones(4))
+
+        def forward(self, x):
+            return x + self.shift + self.shift.detach() * [0, 0, 1e-4, 0]
+
+    with pytest.raises(am.GradcheckError, match=r"3\.shift is wrong"):
+        am.gradcheck(deep(12, Leak()), np.ones((2, 4)))

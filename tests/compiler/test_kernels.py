@@ -128,7 +128,7 @@ def test_every_elementwise_op_has_a_kernel_with_numpys_edges(dtype):
     ufuncs = [f for f, op in REGISTRY.items() if isinstance(f, np.ufunc) and op is not am.matmul]
     with np.errstate(all="ignore"):
         for ufunc in ufuncs:
-            if ufunc.nout > 1 or ufunc.signature or not hasattr(np, ufunc.__name__):
+            if ufunc.nout > 1 or ufunc.signature or getattr(np, ufunc.__name__, None) is not ufunc:
                 continue  # the table has those that are not elementwise, and SciPy's
             operands = (x, y)[: ufunc.nin]
             try:

@@ -242,11 +242,14 @@ row(
 row(
     "slopes of activations",
     ANY,
-    am.grad(lambda x: np.sum(np.tanh(x) + am.sigmoid(x))),
-    lambda x: 1 / np.cosh(x) ** 2 + 0.25 / np.cosh(x / 2) ** 2,
+    am.grad(lambda x: np.sum(np.tanh(x) * am.sigmoid(x))),
+    lambda x: 1 / np.cosh(x) ** 2 / (1 + np.exp(-x)) + np.tanh(x) / 4 / np.cosh(x / 2) ** 2,
 )
 row(
     "slope of det",
     given(MATRICES),
     am.grad(lambda a: np.linalg.det(a + 3 * np.eye(a.shape[-1], dtype=a.dtype)).sum()),
+    lambda a: (
+        np.linalg.det(b := a + 3 * np.eye(a.shape[-1]))[..., None, None] * np.linalg.inv(b).mT
+    ),
 )

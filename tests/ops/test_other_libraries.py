@@ -73,13 +73,13 @@ def test_star_with_a_sparse_matrix_means_what_it_does_in_scipy():
 
 @pytest.mark.filterwarnings("error")
 def test_a_compiled_function_sees_a_sparse_matrix_change():
-    matrix = scipy.sparse.csr_array(X)
-    step = warmed(lambda x: (matrix @ x, am.grad(lambda w: np.sum(w @ matrix))(x)), X)
+    matrix, x = scipy.sparse.csr_array(X), am.Tensor(X)
+    step = warmed(lambda x: (matrix @ x, am.grad(lambda w: np.sum(w @ matrix))(x)), x)
     matrix.data[0] = 10
-    assert_allclose(step(X)[0], matrix.toarray() @ X)
+    assert_allclose(step(x)[0], matrix.toarray() @ X)
     assert step.is_compiled
     matrix.data = matrix.data * 2
-    assert_allclose(step(X)[1], [matrix.toarray().sum(1)] * 2)
+    assert_allclose(step(x)[1], [matrix.toarray().sum(1)] * 2)
 
 
 def test_scipys_ufuncs_work_without_our_importing_scipy():

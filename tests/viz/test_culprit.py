@@ -62,14 +62,17 @@ def test_a_fold_names_the_culprit_inside():
 
 
 def test_rules_that_cannot_be_told_apart_are_both_named():
-    def f(x):
-        return np.arctan2(x, x * 2) + x / (x + 1)
+    by_y, by_x = (lambda g, out, y, x, k=k: g * (x, -y)[k] / (x * x + y * y) for k in (0, 1))
+    angle = am.Op("angle", np.arctan2, by_y, by_x)
 
-    loss = after_a_loop(lambda x: np.arctan2(y := x * 1, x * 2) + y / (x + 1), SIZES["large"])
-    assert "arctan2" in verdict(am.draw(loss))
+    def f(x):
+        return angle(x, x * 2) + x / (x + 1)
+
+    loss = after_a_loop(lambda x: angle(y := x * 1, x * 2) + y / (x + 1), SIZES["large"])
+    assert "angle" in verdict(am.draw(loss))
     kept = f(am.Tensor(np.arange(40_000.0), True)).sum()
     words = verdict(am.draw(differentiated(kept, retain_graph=True)))
-    assert "the derivative of arctan2 made the first NaN test_culprit" in words
+    assert "the derivative of angle made the first NaN test_culprit" in words
 
 
 def test_data_that_holds_a_nan_is_blamed():
@@ -97,7 +100,7 @@ def test_a_mask_is_no_culprit_and_an_unused_nan_says_so():
     for masked in (x + mask, np.where(mask == 0, x, -np.inf)):
         assert verdict(am.draw(masked)) is None
         assert verdict(am.draw(differentiated(am.cross_entropy(masked, [0, 1])))) is None
-    assert "softmax made the first NaN" in verdict(am.draw(am.softmax(x + mask + mask[:, ::-1])))
+    assert "softmax made the first NaN" in verdict(am.draw(am.softmax(x - mask)))
     unused = differentiated(np.where(x > 2, np.sqrt(x - 2), 0).sum())
     assert "sqrt made the first NaN, which goes unused" in verdict(am.draw(unused))
 

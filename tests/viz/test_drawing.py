@@ -175,6 +175,11 @@ def test_the_digraph_can_be_edited():
     assert "look here" in cards(drawing)
 
 
+def test_an_embeddings_input_keeps_its_name():
+    rows = nn.Embedding(5000, 2)(am.Tensor([4996], name="tokens"))
+    assert cards(am.draw(rows))["tokens"] == ["(1,)", "value", "4996"]
+
+
 def test_bad_arguments(tmp_path):
     with pytest.raises(TypeError, match="takes a tensor"):
         am.draw(nn.Linear(1, 1))

@@ -85,6 +85,9 @@ TEXTBOOK = {
     "clip": lambda a, b, c: np.clip(a, b - 0.5, c + 0.5), "relu": lambda a: am.relu(a - 1),
     "leaky_relu": lambda a: am.leaky_relu(a - 1), "softmax": lambda a: am.softmax(a),
     "log_softmax": lambda a: am.log_softmax(a), "chain": lambda a, b: chain(a, b),
+    "absolute": lambda a: abs(a - 1), "hypot": np.hypot, "arctan2": np.arctan2, "tanh": np.tanh,
+    "logaddexp": np.logaddexp, "sigmoid": lambda a: am.sigmoid(a),
+    "det": lambda a: np.linalg.det(a), "norm": lambda a: np.linalg.norm(a - 1, 3, axis=0),
 }  # fmt: skip
 
 
@@ -94,12 +97,13 @@ def test_a_textbook_formula_gives_what_the_rule_gives(name):
     count = getattr(f, "nin", None) or f.__code__.co_argcount
     node = node_of(f(*(am.Tensor(random.uniform(0.6, 1.5, (9, 9)), True) for _ in range(count))))
     assert node.op.name == name
-    known = {"g": random.normal(size=(9, 9)), "out": node.out, **node.params}
+    known = {"g": random.normal(size=node.out.shape), "out": node.out, **node.params}
     known |= {str(index): array for index, array in enumerate(node.values)}
     for index, formula in enumerate((SLOPES | SHARES)[name]):
         if rule := node.op.rule(index):
             result = eval(
-                re.sub(r"\{(\w+)\}", r"known['\1']", formula), vars(np) | {"known": known}
+                re.sub(r"\{(\w+)\}", r"known['\1']", formula),
+                vars(np.linalg) | vars(np) | {"known": known},
             )
             expected = rule(known["g"], node.out, *node.values, **node.params)
             np.testing.assert_allclose(result * known["g"] if name in SLOPES else result, expected)

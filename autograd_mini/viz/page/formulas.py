@@ -35,10 +35,18 @@ SLOPES = {
     "minimum": ("{0} < {1}", "{1} < {0}"),
     "where": ("0", "{0}", "1 - {0}"),
     "clip": ("({1} <= {0}) & ({0} <= {2})", "{0} < {1}", "{0} > {2}"),
+    "absolute": ("sign({0})",),
+    "hypot": ("{0} / {out}", "{1} / {out}"),
+    "arctan2": ("{1} / ({0} ** 2 + {1} ** 2)", "-{0} / ({0} ** 2 + {1} ** 2)"),
+    "logaddexp": ("exp({0} - {out})", "exp({1} - {out})"),
+    "tanh": ("1 - {out} * {out}",),
+    "sigmoid": ("{out} * (1 - {out})",),
     "relu": ("{0} > 0",),
     "leaky_relu": ("where({0} > 0, 1, {slope})",),
 }
 SHARES = {
+    "norm": ("{g} * sign({0}) * (abs({0}) / {out}) ** ({power} - 1)",),
+    "det": ("{g} * {out} * inv({0}).T",),
     "softmax": ("{out} * ({g} - sum({g} * {out}, axis={axis}, keepdims=True))",),
     "log_softmax": ("{g} - exp({out}) * sum({g}, axis={axis}, keepdims=True)",),
 }
@@ -61,6 +69,10 @@ IN_WORDS = {
     "tensordot": (
         "tensordot({g}, {1}) over the other axes",
         "tensordot({0}, {g}) over the other axes",
+    ),
+    **dict.fromkeys(
+        ("cholesky", "eigh", "eig", "svd", "qr", "complement"),
+        ("{g}, taken back through the factoring of {0}",),
     ),
     "nll_loss": ("-{g} at each class in {1}, over the batch size for a mean", "-{g} * {0}"),
 }
