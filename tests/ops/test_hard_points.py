@@ -190,3 +190,12 @@ def test_the_parts_of_a_complex_tensor_follow_it():
     assert [part.item() for part in parts] == [-2, 1]
     with pytest.raises(ValueError, match="read-only"):
         z.real[0] = 0
+
+
+@pytest.mark.parametrize("size", [35, 71])
+def test_cholesky_of_a_matrix_that_is_inverted_by_halves(size):
+    root = np.random.default_rng(0).standard_normal((2, size, size))
+    a = root @ root.mT + size * np.eye(size)
+    half_log_det = am.grad(lambda a: np.log(np.linalg.diagonal(np.linalg.cholesky(a))).sum())
+    expected = np.tril(np.linalg.inv(a)) * (1 - np.eye(size) / 2)
+    np.testing.assert_allclose(half_log_det(a), expected, atol=1e-14)

@@ -58,9 +58,19 @@ def with_fixed_phase(grad: Value, vectors: Value) -> Value:
     return grad - 1j * np.where(is_chosen, turn, 0)
 
 
+def triangular_inverse(lower: Value) -> Value:
+    """By halves, for a sixth of the arithmetic that `inv` would do, and most of it in products."""
+    if (half := lower.shape[-1] // 2) <= 16:
+        return inv(lower)
+    first, last = (triangular_inverse(lower[..., x, x]) for x in (slice(half), slice(half, None)))
+    corner = -(last @ lower[..., half:, :half] @ first)
+    rows = (first, np.zeros_like(corner.mT)), (corner, last)
+    return np.concatenate([np.concatenate(row, -1) for row in rows], -2)
+
+
 def cholesky_rule(grad: Value, out: Value, a: Value) -> Value:
     """NumPy reads only one triangle of `a`, so only that has a gradient."""
-    lower, undo = triangle(out), inv(out)
+    lower, undo = triangle(out), triangular_inverse(out)
     return hermitian_sum(adjoint(undo) @ (adjoint(out) @ grad * lower) @ undo) * lower
 
 
