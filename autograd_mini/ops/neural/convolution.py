@@ -4,11 +4,13 @@ Images are (batch, channels, height, width). A convolution leaves its result cha
 memory, where the next op's loops run fastest; shapes do not show it.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from autograd_mini.core.arrays import Value
+from autograd_mini.core.arrays import Shape, Value
 from autograd_mini.core.op import Op
 from autograd_mini.core.tensor import Tensor, as_tensor
 from autograd_mini.ops.neural.activations import as_float
@@ -18,6 +20,8 @@ from autograd_mini.ops.primitives.products import contract
 
 Pair = tuple[int, int]
 Size = int | Pair
+Widths = tuple[Pair, ...]  # before and after each axis
+WIDE = 16  # channels that fill a vector
 
 
 def _unfold(x: Value, size: Pair, stride: Pair, dilation: Pair) -> Value:
@@ -67,9 +71,10 @@ def pair(name: str, value: Value, least: int = 1) -> Pair:
     return int(both[0]), int(both[1])
 
 
-def windows_of(
-    name: str, x: Tensor, size: Size, stride: Size, padding: Value, dilation: Size, fill: float = 0
-) -> Value:
+def layout_of(
+    name: str, x: Tensor, size: Size, stride: Size, padding: Value, dilation: Size
+) -> dict[str, Any]:
+    """The arguments of `padded_windows`, checked."""
     if x.ndim != 4:
         raise ValueError(f"{name} takes (batch, channels, height, width), not shape {x.shape}")
     size, stride = pair("kernel_size", size), pair("stride", stride)
@@ -83,9 +88,19 @@ def windows_of(
         widths = [(n, n) for n in pair("padding", 0 if padding == "valid" else padding, 0)]
     if any(n + sum(w) <= span for n, w, span in zip(x.shape[2:], widths, spans, strict=True)):
         raise ValueError(f"{name} cannot fit a window of {size} into images of shape {x.shape}")
-    if any(map(sum, widths)):
-        x = padded(x, [(0, 0), (0, 0), *widths], fill)
-    return unfold(x, size=size, stride=stride, dilation=dilation)
+    return {"size": size, "stride": stride, "padding": tuple(widths), "dilation": dilation}
+
+
+def padded_windows(x: Value, padding: Widths, fill: float = 0, **layout: Pair) -> Value:
+    if any(map(sum, padding)):
+        x = padded(x, [(0, 0), (0, 0), *padding], fill)
+    return unfold(x, **layout)
+
+
+def windows_of(
+    name: str, x: Tensor, size: Size, stride: Size, padding: Value, dilation: Size, fill: float = 0
+) -> Value:
+    return padded_windows(x, fill=fill, **layout_of(name, x, size, stride, padding, dilation))
 
 
 def in_groups(x: Value, axis: int, groups: int) -> Value:
@@ -102,11 +117,75 @@ def require_groups(name: str, x: Tensor, weight: Tensor, channels: int, groups: 
         )
 
 
-def with_bias(name: str, out: Value, bias: Value) -> Tensor:
-    """From channels last, as a product leaves them."""
-    if bias is not None and np.shape(bias) != out.shape[-1:]:
-        raise ValueError(f"{name} cannot take a bias {np.shape(bias)} for {out.shape[-1]} channels")
-    return as_tensor(out if bias is None else out + bias).transpose(0, 3, 1, 2)
+def with_bias(name: str, out: Tensor, bias: Value) -> Tensor:
+    if bias is not None and np.shape(bias) != out.shape[1:2]:
+        raise ValueError(f"{name} cannot take a bias {np.shape(bias)} for {out.shape[1]} channels")
+    return out if bias is None else out + as_tensor(bias)[:, None, None]
+
+
+def patches_of(x: Value, groups: int, **layout: Any) -> Value:
+    """(groups, batch, rows, columns, window rows, window columns, channels)."""
+    return in_groups(padded_windows(x, **layout).transpose(0, 2, 3, 4, 5, 1), 5, groups)
+
+
+def pixels_of(x: Value, groups: int) -> Value:
+    """(groups, batch, rows, columns, channels)."""
+    return in_groups(x.transpose(0, 2, 3, 1), 3, groups)
+
+
+def as_channels(x: Value) -> Value:
+    """From (groups, batch, ..., channels) to (batch, all channels, ...)."""
+    joined = np.moveaxis(x, 0, -2).reshape(*x.shape[1:-1], len(x) * x.shape[-1])
+    return np.moveaxis(joined, -1, 1)
+
+
+def _convolve(x: Value, weight: Value, groups: int, **layout: Any) -> Value:
+    filters = in_groups(weight.transpose(2, 3, 1, 0), 3, groups)
+    axes = (4, 5, 6), (1, 2, 3)
+    return as_channels(contract(patches_of(x, groups, **layout), filters, axes=axes, batch=1))
+
+
+def by_weight(
+    grad: Value, out: Value, x: Value, weight: Value, groups: int, **layout: Any
+) -> Value:
+    patches, axes = patches_of(x, groups, **layout), ((1, 2, 3), (1, 2, 3))
+    filters = contract(patches, pixels_of(grad, groups), axes=axes, batch=1)
+    return as_channels(filters).transpose(1, 3, 0, 2)
+
+
+def spread_back(
+    x: Value, weight: Value, image: Shape, groups: int, padding: Widths, **layout: Pair
+) -> Value:
+    """The adjoint of a convolution of images whose height and width are `image`."""
+    spans = (np.array(layout["size"]) - 1) * layout["dilation"]
+    rest, before = spans[:, None] - padding, np.array(padding)[:, 0]
+    channels, is_dense = weight.shape[1], layout["stride"] == (1, 1) and rest.min() >= 0
+    if is_dense and channels >= min(len(weight) // groups, WIDE):
+        # Then it is a convolution too, which writes each pixel once, and not once for each window.
+        rest[:, 1] = np.subtract(image, x.shape[2:]) + spans - rest[:, 0]
+        turned = in_groups(weight, 0, groups).swapaxes(1, 2)[..., ::-1, ::-1]
+        turned = turned.reshape(groups * channels, *turned.shape[2:])
+        return convolve(
+            x, turned, groups=groups, padding=tuple(map(tuple, rest.tolist())), **layout
+        )
+    filters = in_groups(weight.transpose(0, 2, 3, 1), 0, groups)
+    patches = as_channels(contract(pixels_of(x, groups), filters, axes=((4,), (1,)), batch=1))
+    reached = (np.array(x.shape[2:]) - 1) * layout["stride"] + spans + 1
+    # Past the last window there may be pixels that no window reached.
+    ends = before + image
+    whole = np.clip(ends, reached, reached + layout["stride"] - 1)
+    out = fold(patches, shape=(len(x), groups * channels, *whole.tolist()), **layout)
+    if (ends > whole).any():
+        out = padded(out, [(0, 0), (0, 0), *((0, max(n, 0)) for n in (ends - whole).tolist())], 0)
+    return out[(..., *map(slice, before.tolist(), ends.tolist()))]
+
+
+convolve: Op = Op(
+    "conv2d",
+    _convolve,
+    lambda g, out, x, weight, **settings: spread_back(g, weight, x.shape[2:], **settings),
+    by_weight,
+)
 
 
 def conv2d(
@@ -125,13 +204,8 @@ def conv2d(
     if x.ndim == 3:
         return conv2d(x[None], weight, bias, stride, padding, dilation, groups)[0]
     require_groups("conv2d", x, weight, weight.shape[1] * groups, groups)
-    windows = windows_of("conv2d", x, (weight.shape[2], weight.shape[3]), stride, padding, dilation)
-    patches, filters = windows.transpose(0, 2, 3, 4, 5, 1), weight.transpose(2, 3, 1, 0)
-    if groups == 1:
-        return with_bias("conv2d", contract(patches, filters, axes=((3, 4, 5), (0, 1, 2))), bias)
-    patches, filters = in_groups(patches, 5, groups), in_groups(filters, 3, groups)
-    out = contract(patches, filters, axes=((4, 5, 6), (1, 2, 3)), batch=1)
-    return with_bias("conv2d", np.moveaxis(out, 0, 3).reshape(*out.shape[1:4], len(weight)), bias)
+    layout = layout_of("conv2d", x, (weight.shape[2], weight.shape[3]), stride, padding, dilation)
+    return with_bias("conv2d", convolve(x, weight, groups=groups, **layout), bias)
 
 
 def conv1d(
@@ -185,17 +259,9 @@ def conv_transpose2d(
         raise ValueError(
             f"{name} needs output_padding below the stride, and padding that leaves some pixels"
         )
-    pixels = in_groups(x.transpose(0, 2, 3, 1), 3, groups)
-    filters = in_groups(weight.transpose(0, 2, 3, 1), 0, groups)
-    patches = np.moveaxis(contract(pixels, filters, axes=((4,), (1,)), batch=1), 0, 5)
-    channels = groups * weight.shape[1]
-    windows = patches.reshape(*patches.shape[:5], channels).transpose(0, 5, 1, 2, 3, 4)
-    layout = {"size": size, "stride": stride, "dilation": dilation}
-    out = fold(windows, shape=(len(x), channels, *whole.tolist()), **layout)
-    if (extra > crop).any():
-        out = padded(out, [(0, 0), (0, 0), *((0, n) for n in extra.tolist())], 0)
-    rows, columns = map(slice, crop, whole + extra - crop)
-    return with_bias(name, out[:, :, rows, columns].transpose(0, 2, 3, 1).copy("K"), bias)
+    image, widths = (whole + extra - 2 * crop).tolist(), tuple((n, n) for n in crop.tolist())
+    layout: dict[str, Any] = {"size": size, "stride": stride, "dilation": dilation}
+    return with_bias(name, spread_back(x, weight, image, groups, widths, **layout).copy("K"), bias)
 
 
 def pooling_windows(

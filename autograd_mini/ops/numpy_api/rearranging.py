@@ -159,7 +159,9 @@ def padded(x: Value, widths: Sequence[Sequence[int]], fill: Value) -> Value:
     """In the memory order of `x`."""
     key = tuple(slice(low, low + n) for (low, _), n in zip(widths, x.shape, strict=True))
     shape = tuple(sum(width) + n for width, n in zip(widths, x.shape, strict=True))
-    return update_slice(x, np.full_like(x, fill, shape=shape), key=(*key, ...), add=False)
+    whole = np.full_like(x, fill, shape=shape)
+    update = update_slice.modify if type(whole) is np.ndarray else update_slice
+    return update(x, whole, key=(*key, ...), add=False)
 
 
 @implements(np.trace)

@@ -66,6 +66,10 @@ IN_WORDS = {
     "scatter": ("{g} where the value was written", "{g}, except where it was overwritten"),
     "unfold": ("each window of {g}, added up where it was cut",),
     "fold": ("{g}, cut into windows",),
+    "conv2d": (
+        "{g}, spread over each window of {0} by {1}",
+        "the windows of {0}, each times its {g}, added up",
+    ),
     "tensordot": (
         "tensordot({g}, {1}) over the other axes",
         "tensordot({0}, {g}) over the other axes",
