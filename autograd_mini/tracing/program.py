@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -20,6 +21,10 @@ class Var:
 
     def __repr__(self) -> str:
         return f"v{self.number}"
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
     @property
     def declaration(self) -> str:

@@ -6,12 +6,13 @@ and the strides are in the source.
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from autograd_mini.compiler.cpu.target import target
 from autograd_mini.compiler.cpu.task import Task
 from autograd_mini.compiler.cpu.vectors import DTYPE_NAMES
-from autograd_mini.compiler.passes.ir import CHECKS, Expression, Loop, Store
+from autograd_mini.compiler.passes.ir import CHECKS, NARROW, Expression, Loop, Store
 from autograd_mini.compiler.passes.strides import Buffer, View, reshaping
 
 ROWS_AHEAD, AHEAD = 8, 512  # how far to fetch ahead: in gathered rows, and in stored elements
@@ -41,19 +42,22 @@ class LoopWriter:
         self.stores = coalesced(loop.stores)
         first = self.stores[0]
         self.shape, self.depth = first.target.shape, len(first.target.shape)
-        self.sizes = list(self.shape[: first.split + 1])
+        # With short rows turned into columns, the batch comes second.
+        self.is_turned = self.depth == 2 and self.shape[0] <= NARROW < self.shape[1] // 4
+        self.sizes = list(self.shape[: max(first.split, self.is_turned) + 1])
         self.extents = [
             f"size{a}" if a < len(self.sizes) else str(n) for a, n in enumerate(self.shape)
         ]
         self.lanes = 1 if self.depth - 1 in first.carried else target().vector_bytes // 4
-        if self.depth > len(self.sizes) or (self.depth == 1 and self.shape[0] <= 4):
+        if self.depth > len(self.sizes) or (self.depth == 1 and self.shape[0] <= NARROW):
             self.lanes = min(self.lanes, 1 << (self.shape[-1] - 1).bit_length())
-        if self.depth == 1 and self.shape[0] <= 4:  # a point or a colour, rather than a batch
+        if self.depth == 1 and self.shape[0] <= NARROW:  # a point or a colour, rather than a batch
             self.sizes, self.extents = [], [str(self.shape[0])]
         self.pointers: dict[tuple[Buffer, int], str] = {}
-        # Lines by the number of loops around them; those in `after` follow the innermost loop.
+        # Lines by the number of loops around them. `after` follows the innermost, and `last` all.
         self.lines: list[list[str]] = [[] for _ in range(self.depth + 1)]
         self.after: list[str] = []
+        self.last: list[str] = []
         self.names: dict[Any, tuple[str, int]] = {}  # for a value: its variable and its level
         self.count = 0
         for store in self.stores:
@@ -75,6 +79,8 @@ class LoopWriter:
     def address(self, view: View) -> str:
         pointer = self.pointers.setdefault((view.buffer, view.offset), f"p{len(self.pointers)}")
         terms = [f"i{a}" if s == 1 else f"i{a} * {s}" for a, s in enumerate(view.strides) if s]
+        if self.is_turned and view.strides[0] == self.shape[1]:
+            terms[0] = "i0 * size1"
         return " + ".join([pointer, *terms])
 
     def access(self, verb: str, view: View, *value: str) -> tuple[str, int]:
@@ -114,7 +120,8 @@ class LoopWriter:
         name, _ = self.names[store.target] = self.names[store.value]
         if store.needed:
             self.lines[self.depth].append(self.access("store", store.target, name)[0])
-            if store.parts > 1 and not store.split and store.target.strides[-1:] == (1,):
+            is_long = math.prod(self.shape) >= 8 * AHEAD  # or it takes the next thread's lines
+            if store.parts > 1 and is_long and not store.split and store.target.strides[-1] == 1:
                 # Another core may have read these lines, and stores wait for them one by one.
                 self.lines[self.depth].append(
                     f"prefetch({self.address(store.target)} + {AHEAD}, True)"
@@ -123,6 +130,15 @@ class LoopWriter:
     def accumulate(self, store: Store) -> None:
         view, combine, (value, _) = store.target, store.combine, self.names[store.value]
         lines = self.lines[self.depth]
+        fits = self.depth > len(self.sizes) and self.shape[-1] <= self.lanes
+        if store.reduces and fits and view.strides[-1] and not any(view.strides[:-1]):
+            # Down the columns of one vector: in a register, for a store at the very end.
+            total, self.count = f"v{self.count}", self.count + 1
+            self.lines[0].append(f"{total} = neutral_{combine}({view.dtype}, full)")
+            lines.append(f"{total} = {combine}({total}, {value})")
+            self.last = self.last or [f"i{self.depth - 1} = 0"]
+            self.last.append(self.access("store", view, total)[0])
+            return
         if store.reduces and self.depth and not view.strides[-1]:
             # Across the lanes: in a register, then once.
             total, self.count = f"v{self.count}", self.count + 1
@@ -160,6 +176,6 @@ class LoopWriter:
                 body.append(f"{indent}    live = {live}")
             body += [f"{indent}    {line}" for line in self.lines[axis + 1]]
         body += ["    " * (self.depth - 1) + line for line in self.after]
-        source = "\n    ".join(["def kernel(table):", *body, "return failed"])
+        source = "\n    ".join(["def kernel(table):", *body, *self.last, "return failed"])
         label = f"loop over {' x '.join(map(str, self.shape)) or 1}"
         return Task(source, list(self.pointers), self.sizes, label)

@@ -32,6 +32,7 @@ class ProductWriter:
 
     def __init__(self) -> None:
         self.panels: dict[tuple[int, str], Buffer] = {}
+        self.kept: dict[tuple[Product, int], Buffer] = {}  # whole strips, for later products
         self.tables: dict[bytes, Buffer] = {}
 
     def table(self, numbers: Array) -> tuple[Buffer, int]:
@@ -55,6 +56,9 @@ class ProductWriter:
         for cut in cuts(all_vectors, math.ceil(all_vectors / widest)):
             start, vectors = cut.start * lanes, cut.stop - cut.start
             columns = right.columns[start : cut.stop * lanes]
+            if product.packer:
+                strip = Buffer((k + lanes) * vectors * lanes, dtype)  # packing writes whole squares
+                panel = self.kept.setdefault((product.packer, start), strip)
             pointers = [
                 (out.buffer, int(out.batch[0] + out.rows[0] + out.columns[start])),
                 (left.buffer, int(left.batch[0])),
@@ -63,7 +67,8 @@ class ProductWriter:
                 *tables,
                 self.table(columns - columns[0]),
             ]
-            sizes = [len(batches), m, k, len(columns), stride, depth, product.adds]
+            packs, keeps_all = product.packer in (None, product), product.packer is not None
+            sizes = [len(batches), m, k, len(columns), stride, depth, packs, keeps_all]
             source = tile_source(dtype.name, tile_rows(m, vectors), vectors, lanes)
             if is_run(columns):
                 pack = copying_source(dtype.name, vectors, lanes)
@@ -136,9 +141,10 @@ def tile_source(dtype: str, rows: int, vectors: int, lanes: int) -> str:
     stores = (f"store({place}, sum{r}_{v}, {live[v]})" for r, v, place in tile)
     return f"""def kernel(table):
     task = pointer(table)
-    panel, batches = pointer(task[3], {dtype}), pointer(task[4])
+    batches = pointer(task[4])
     left_rows, left_columns, right_rows = pointer(task[5]), pointer(task[6]), pointer(task[7])
-    m, k, n, stride, depth, adds = task[10], task[11], task[12], task[13], task[14], task[15]
+    m, k, n, stride, depth = task[10], task[11], task[12], task[13], task[14]
+    packs, keeps_all, pack = task[15], task[16], task[17]
     full, edge = lanes({lanes}), lanes({lanes}, n - {width - lanes})
     for batch in range(0, 3 * task[9], 3):
         out = pointer(task[0], {dtype}) + batches[batch]
@@ -146,7 +152,9 @@ def tile_source(dtype: str, rows: int, vectors: int, lanes: int) -> str:
         right = pointer(task[2], {dtype}) + batches[batch + 2]
         for top in range(0, k, depth):
             count = min(depth, k - top)
-            call(task[16], panel, right, right_rows + top, task[8], count, n, {width})
+            panel = pointer(task[3], {dtype}) + keeps_all * top * {width}
+            if packs:
+                call(pack, panel, right, right_rows + top, task[8], count, n, {width})
             for i in range(0, m, {rows}):
                 # A tile that hangs over the last row computes that row more than once.
                 {block(4, starts)}
@@ -156,6 +164,6 @@ def tile_source(dtype: str, rows: int, vectors: int, lanes: int) -> str:
                     column = left_columns[top + j]
                     {block(5, steps)}
                 {block(4, outputs)}
-                if top | adds:  # last, so that a long product is a sum of short ones
+                if top:  # last, so that a long product is a sum of short ones
                     {block(5, earlier)}
                 {block(4, stores)}"""

@@ -238,6 +238,8 @@ class GuardBuilder:
         name, require = self.name(item), self.guards.require
         if isinstance(item, dict | types.MappingProxyType):
             keys, values = tuple(item), tuple(item.values())
+            if not item and type(item) is dict:
+                return require(f"not {name}", label)
             require(f"same_items({name}, {self.name(keys)})", label, 100 + 20 * len(keys))
             require(f"same_items({name}.values(), {self.name(values)})", label, 20 * len(keys))
             if isinstance(item, collections.defaultdict):
@@ -341,7 +343,8 @@ class GuardBuilder:
                 f"{path}.keys().isdisjoint({self.name(absent)})", label, 20 * len(absent)
             )
         elif type(owner) is not FunctionType or table or self.log.looked_up:
-            self.guards.require(f"[*{path}] == {self.name([*table])}", label, 60 + 5 * len(table))
+            condition = f"[*{path}] == {self.name([*table])}" if table else f"not {path}"
+            self.guards.require(condition, label, 60 + 5 * len(table))
         if id(owner) in self.log.listed:
             others = [key for key, value in table.items() if not holds_a_member(value)]
             found = f"map({self.name(holds_a_member)}, map({path}.get, {self.name(others)}))"

@@ -13,6 +13,7 @@ from autograd_mini.compiler.passes.ir import (
     Statement,
     Store,
     largest_first,
+    loop_order,
     natural_order,
     rearranged,
 )
@@ -37,7 +38,8 @@ def in_loop_order(store: Store, carried: Sequence[int] = ()) -> Store:
         store.carried = tuple(carried)
         return store
     loads = largest_first(store.value)
-    order = memory_order([*loads, target] if store.reduces else [target, *loads])
+    views = [*loads, target] if store.reduces else [target, *loads]
+    order = memory_order(views) if carried else loop_order(views)
     looped = [axis for axis in order if shape[axis] != 1]
     store = store.through(transposing(order, squeeze=True))
     store.carried = tuple(looped.index(axis) for axis in carried if axis in looped)

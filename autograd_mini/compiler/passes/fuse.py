@@ -53,19 +53,41 @@ def commits(statement: Statement) -> bool:
     return any(view.buffer.role == "outside" for view in statement.writes)
 
 
+def settings_first(statements: list[Statement]) -> list[Statement]:
+    """Move up each lone number that needs no earlier work, such as an optimizer's step size.
+
+    Between two loops over an array it would keep them from merging.
+    """
+    first, rest = list[Statement](), list[Statement]()
+    read, written = set[Buffer](), set[Buffer]()
+    for statement in statements:
+        reads, writes = buffers_of(statement)
+        is_lone = type(statement) is Store and not statement.target.shape and not commits(statement)
+        if is_lone and written.isdisjoint(reads | writes) and read.isdisjoint(writes):
+            first.append(statement)
+        else:
+            rest.append(statement)
+            read |= reads
+            written |= writes
+    return first + rest
+
+
+def buffers_of(statement: Statement) -> tuple[set[Buffer], set[Buffer]]:
+    return {x.buffer for x in statement.reads}, {x.buffer for x in statement.writes}
+
+
 def fuse(statements: list[Statement]) -> list[Kernel]:
     kernels: list[Kernel] = []
     growing: dict[int, Growing] = {}
     last_write: dict[Buffer, int] = defaultdict(lambda: -1)
     last_read: dict[Buffer, int] = defaultdict(lambda: -1)
     last_failure = -1
-    for statement in statements:
-        reads, written = {view.buffer for view in statement.reads}, statement.writes[0].buffer
+    for statement in settings_first(statements):
+        reads, writes = buffers_of(statement)
         earliest = max(
-            last_write[written],
-            last_read[written],
             last_failure if commits(statement) else -1,
-            *[last_write[buffer] for buffer in reads],
+            *[last_write[buffer] for buffer in reads | writes],
+            *[last_read[buffer] for buffer in writes],
         )
         place = len(kernels)
         if type(statement) is Store:
@@ -84,7 +106,7 @@ def fuse(statements: list[Statement]) -> list[Kernel]:
             kernels.append(statement)  # type: ignore[arg-type]
         for buffer in reads:
             last_read[buffer] = max(last_read[buffer], place)
-        last_write[written] = place
+        last_write |= dict.fromkeys(writes, place)
         last_failure = max(last_failure, place) if statement.can_fail else last_failure
 
     loaded = {view.buffer for kernel in kernels for view in kernel.reads}

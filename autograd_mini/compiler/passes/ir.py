@@ -1,11 +1,12 @@
-"""The loop IR: stores of elementwise expressions, matrix products, and calls back into Python."""
+"""The loop IR: stores of elementwise expressions, products, factorings and calls into Python."""
 
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from autograd_mini.compiler.passes.strides import Buffer, Move, View, memory_ord
 from autograd_mini.core.arrays import Array, Shape
 from autograd_mini.core.op import Op
 
+ELEMENTS_PER_THREAD = 4096  # below this, waking another core costs more than it saves
+NARROW = 4  # elements, as in a point or a colour
 # Functions that may find a bad number. Then the call runs again eagerly.
 CHECKS = frozenset(("check_range", "check_index", "check_cast"))
 
@@ -65,7 +68,22 @@ def largest_first(expression: Expression) -> list[View]:
 
 def natural_order(expression: Expression) -> Sequence[int]:
     ndim = len(expression.shape)
-    return range(ndim) if ndim < 2 else memory_order(largest_first(expression))
+    return range(ndim) if ndim < 2 else loop_order(largest_first(expression))
+
+
+def loop_order(views: Sequence[View]) -> Sequence[int]:
+    """That of memory, unless its rows are too short to fill a vector and cannot be run together."""
+    order, shape = list(memory_order(views)), views[0].shape
+    looped = [axis for axis in order if shape[axis] > 1]
+    if len(looped) < 2 or not shape[looped[-1]] <= NARROW < shape[looped[-2]] // 4:
+        return order
+    outer, inner = looped[-2:]
+    is_one_run = all(v.strides[outer] == v.strides[inner] * shape[inner] for v in views)
+    is_shared = len(looped) == 2 and math.prod(shape) >= 2 * ELEMENTS_PER_THREAD  # by rows
+    if not (is_one_run or is_shared or any(view.shift for view in views)):
+        order.remove(inner)
+        order.insert(order.index(outer), inner)
+    return order
 
 
 @dataclass(eq=False)
@@ -154,13 +172,14 @@ class Matrices:
 
 @dataclass(eq=False)
 class Product:
-    """`out = left @ right`, or `out += left @ right`. The rows of `out` are dense."""
+    """`out = left @ right`. The rows of `out` are dense."""
 
     out: Matrices
     left: Matrices
     right: Matrices
     result: View  # all of `out`, in the shape of the op's result
-    adds: bool = False
+    # If several have this very `right`: the first of them, which packs it for all.
+    packer: Product | None = None
     pieces: list[Product] = field(default_factory=list)  # one for each thread
     can_fail = False
 
@@ -171,6 +190,22 @@ class Product:
     @property
     def writes(self) -> list[Matrices]:
         return [self.out]
+
+
+@dataclass(eq=False)
+class Factoring:
+    """A kernel that works in place on dense stacks of matrices, which are its own."""
+
+    kernel: Literal["solve", "cholesky"]
+    stacks: list[View]
+    pieces: list[Factoring] = field(default_factory=list)
+    can_fail = True
+
+    @property
+    def reads(self) -> list[View]:
+        return self.stacks
+
+    writes = reads
 
 
 @dataclass(eq=False)
@@ -192,5 +227,5 @@ class Call:
         return [self.target]
 
 
-Statement = Store | Product | Call
-Kernel = Loop | Product | Call
+Statement = Store | Product | Factoring | Call
+Kernel = Loop | Product | Factoring | Call

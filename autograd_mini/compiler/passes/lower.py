@@ -19,6 +19,7 @@ from autograd_mini.compiler.frontend.program import Place, Program
 from autograd_mini.compiler.passes import elementwise, products
 from autograd_mini.compiler.passes.elementwise import call, cast
 from autograd_mini.compiler.passes.emitter import Emitter
+from autograd_mini.compiler.passes.factoring import factored
 from autograd_mini.compiler.passes.ir import (
     CHECKS,
     Apply,
@@ -28,6 +29,7 @@ from autograd_mini.compiler.passes.ir import (
     rearranged,
     views_in,
 )
+from autograd_mini.compiler.passes.simplify import with_products_joined, without_repeats
 from autograd_mini.compiler.passes.strides import (
     Buffer,
     Move,
@@ -93,7 +95,9 @@ class Lowering(Emitter):
         self.updated: dict[Buffer, tuple[View, list[Var]]] = {}
         writes = {place: var for place, var in program.writes.items() if var}
         ends = [*program.result_vars(), *writes.values()]
-        instructions = live(program.instructions, ends, can_raise)
+        instructions = without_repeats(program.instructions, program.constants, set(ends))
+        instructions = with_products_joined(live(instructions, ends, can_raise), ends)
+        instructions = live(instructions, ends, can_raise)
         uses, self.last_use = Counter(ends), dict[Var, float]()
         for index, step in enumerate(instructions):
             for item in set(step.inputs):
@@ -161,7 +165,10 @@ class Lowering(Emitter):
     def lower_composite(self, step: Instruction) -> None:
         return None
 
-    lower_activation = lower_stacked = lower_composite
+    lower_activation = lower_composite
+
+    def lower_stacked(self, step: Instruction) -> Expression | None:
+        return factored(self, step, *(self.values.get(x, x) for x in step.inputs))
 
     def lower_opaque(self, step: Instruction) -> Expression | None:
         if step.op is not reductions.cumsum or step.out.dtype.kind == "b":
@@ -195,9 +202,9 @@ class Lowering(Emitter):
 
     def order_for(self, shape: Shape, part: Expression) -> Sequence[int] | None:
         """For a buffer into which `part` will be written."""
-        return self.orders.get(
-            shape, natural_order(part) if len(part.shape) == len(shape) else None
-        )
+        if len(part.shape) < len(shape):
+            return self.orders.get(shape)
+        return self.orders.get(shape, [axis for axis in natural_order(part) if axis < len(shape)])
 
     def lower_unview(self, step: Instruction) -> Expression:
         """The adjoint of a view adds each element to the place that the view would read."""

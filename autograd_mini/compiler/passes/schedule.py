@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from autograd_mini.compiler.passes import partition
-from autograd_mini.compiler.passes.ir import Call, Kernel, Loop, Product
+from autograd_mini.compiler.passes.ir import Call, Factoring, Kernel, Loop, Product
 from autograd_mini.compiler.passes.strides import Buffer
 
 LARGEST_PRIVATE = 2**20  # elements; a larger buffer is in no cache anyway
-Piece = Loop | Product
+Piece = Loop | Product | Factoring
 Copies = dict[Buffer, dict[int, Buffer]]  # each thread's own
 
 

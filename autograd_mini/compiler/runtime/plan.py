@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from autograd_mini.compiler.cpu.factoring import task_of
 from autograd_mini.compiler.cpu.loops import LoopWriter
 from autograd_mini.compiler.cpu.matmul import ProductWriter
 from autograd_mini.compiler.cpu.task import Task
 from autograd_mini.compiler.frontend.program import Program
 from autograd_mini.compiler.passes.fuse import fuse
-from autograd_mini.compiler.passes.ir import Call, Loop
+from autograd_mini.compiler.passes.ir import Call, Loop, Product
 from autograd_mini.compiler.passes.lower import Lowering
 from autograd_mini.compiler.passes.partition import partition
 from autograd_mini.compiler.passes.schedule import Copies, Piece, schedule
@@ -41,9 +42,10 @@ def buffers_of(step: Parts | Call) -> list[Buffer]:
 def tasks_of(pieces: list[Piece], part: int, products: ProductWriter, copies: Copies) -> list[Task]:
     tasks = []
     for piece in pieces:
-        tasks += (
-            [LoopWriter(piece).task()] if isinstance(piece, Loop) else products.tasks(piece, part)
-        )
+        if isinstance(piece, Product):
+            tasks += products.tasks(piece, part)
+        else:
+            tasks.append(LoopWriter(piece).task() if isinstance(piece, Loop) else task_of(piece))
     for task in tasks if copies else ():
         task.pointers[:] = [(copies[b][part] if b in copies else b, at) for b, at in task.pointers]
     return tasks

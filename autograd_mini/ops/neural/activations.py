@@ -90,8 +90,9 @@ def _normal_cdf(x: Value) -> Value:
 
 
 def _sigmoid_slope(x: Value, sigmoid: Value) -> Value:
-    small = np.exp(-np.abs(x))
-    return small / np.square(1 + small)
+    with np.errstate(over="ignore"):  # as in the forward, so a compiled call does this once
+        value = 1 / (1 + (odds := np.exp(-x)))
+    return np.minimum(odds, np.finfo(x.dtype).max) * value * value
 
 
 # As `tanh_slope`: s·(1 - s) would be 0 in the right tail.

@@ -8,6 +8,7 @@ import numpy as np
 class Ours:
     def __init__(self, compiled):
         import autograd_mini as am
+        from autograd_mini.scipy.linalg import solve_triangular
 
         self.xp, self.array = np, np.asarray
         self.finish = am.compile if compiled else lambda f: f
@@ -16,10 +17,11 @@ class Ours:
             am.jacobian,
             am.hessian,
         )
-        self.softplus = am.softplus
+        self.softplus, self.solve_triangular = am.softplus, solve_triangular
 
     def solve_lower(self, lower, b):
-        return np.linalg.solve(lower, b)
+
+        return self.solve_triangular(lower, b, lower=True)
 
     def loop(self, body, state, inputs):
         for x in inputs:

@@ -1,0 +1,105 @@
+"""What the compiler does to save work: it must keep eager's results, and it must happen."""
+
+import numpy as np
+import pytest
+
+import autograd_mini as am
+from autograd_mini.scipy.linalg import solve_triangular
+from tests.compiler.comparing import assert_same, check_pure, strict, warmed
+
+pytestmark = strict
+rng = np.random.default_rng(0)
+
+
+def test_a_repeated_product_is_computed_once():
+    a = rng.standard_normal((9, 9))
+    step = check_pure(lambda a: np.tanh(a @ a) + (a @ a) ** 2, a)
+    assert step.source.count("product of") == 1
+
+
+def test_equal_numbers_of_another_sign_or_type_are_no_repeats():
+    def f(x, n):
+        return np.copysign(1, x * 0.0) - np.copysign(1, x * -0.0), (n + 1) // 2 + (n + 1.0) / 2
+
+    check_pure(f, rng.standard_normal(5), np.arange(5))
+
+
+def test_equal_results_stay_apart():
+    first, second = warmed(lambda x: (x + 1, x + 1), np.ones(3))(np.ones(3))
+    first[0] = 7
+    assert second[0] == 2
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(("batch", "width"), [(1, 21), (19, 83), (9, 470)])
+def test_a_recurrence_has_one_product_for_its_weight(batch, width, transposed, threads):
+    def loss(weight, inputs):
+        state = inputs[0]
+        for x in inputs[1:]:
+            state = np.tanh(x + state @ (weight.T if transposed else weight))
+        return np.square(state).sum()
+
+    weight, inputs = rng.standard_normal((width, width)), rng.standard_normal((11, batch, width))
+    step = check_pure(am.value_and_grad(loss, (0, 1)), weight / width**0.5, inputs)
+    assert f"x {batch} and {batch} x" not in step.source
+
+
+def test_a_weight_that_changes_is_packed_again(threads):
+    def f(x, weight):
+        weight = weight * 1
+        for row in range(9):
+            x = x @ weight
+            weight[row] *= 0.5
+        return x
+
+    check_pure(f, rng.standard_normal((12, 40)), rng.standard_normal((40, 40)) / 6)
+
+
+@pytest.mark.parametrize("shape", [(100, 2), (37, 3), (5, 41, 4), (9000, 3)])
+def test_short_rows(shape, threads):
+    def f(x, bias):
+        return (am.log_softmax(x + bias) * x.sum(-2, keepdims=True)).max(-2).sum()
+
+    check_pure(am.value_and_grad(f, (0, 1)), rng.standard_normal(shape), rng.random(shape[-1]))
+
+
+FACTORED = {
+    "solve": lambda a, b: np.linalg.solve(a, b),
+    "inv": lambda a, b: np.linalg.inv(a),
+    "cholesky": lambda a, b: np.linalg.cholesky(a @ a.mT + np.eye(len(b), dtype=a.dtype)),
+    "slogdet": lambda a, b: np.multiply(*np.linalg.slogdet(a)),
+    "lower": lambda a, b: solve_triangular(a + 9 * np.eye(len(b), dtype=a.dtype), b, lower=True),
+    "upper": lambda a, b: solve_triangular(a + 9 * np.eye(len(b), dtype=a.dtype), b),
+}
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 3), (19, 19), (48, 48), (1100, 3, 3), (2, 3, 9, 9)])
+@pytest.mark.parametrize("name", FACTORED)
+def test_small_matrices_are_factored_without_python(name, shape, threads):
+    def draw():  # well conditioned, and with rows that need exchanging
+        a = np.linalg.qr(rng.standard_normal(shape)).Q * rng.uniform(1, 2, shape[-1])
+        return a, rng.standard_normal((shape[-1], 11))
+
+    f = am.value_and_grad(lambda a, b: np.sin(FACTORED[name](a, b)).sum(), (0, 1))
+    step, others = warmed(f, *draw()), draw()
+    assert_same(step(*others), f(*others))
+    assert step.is_compiled
+    assert "NumPy forward" not in step.source
+
+
+@pytest.mark.parametrize("f", [np.linalg.inv, np.linalg.cholesky, np.linalg.slogdet])
+@pytest.mark.parametrize(
+    "bad",
+    [np.ones((3, 3)), np.arange(9.0).reshape(3, 3), -np.eye(3), np.diag([1, np.nan, 1]),
+     np.diag([1, np.inf, 1]), np.diag([1e-200, 1, 1e200])],
+)  # fmt: skip
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_numpy_decides_on_a_bad_matrix(f, bad):
+    step = warmed(lambda a: f(a), np.eye(3))
+    try:
+        expected = f(bad)
+    except np.linalg.LinAlgError:
+        with pytest.raises(np.linalg.LinAlgError):
+            step(bad)
+    else:
+        np.testing.assert_allclose(step(bad), expected, 1e-12)
