@@ -7,7 +7,7 @@ import operator
 import weakref
 from typing import TYPE_CHECKING, Any
 
-from autograd_mini.core.arrays import Array, Value
+from autograd_mini.core.arrays import NUMBERS, Array, Value
 from autograd_mini.core.sites import Site
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def ancestors(*roots: Source, since: int = 0) -> list[Source]:
     for node in found:
         if node.serial >= since:
             for source in node.inputs:
-                if source not in seen and isinstance(source, Source):
+                if source not in seen and type(source) not in NUMBERS:
                     seen.add(source)
                     found.append(source)
     found.sort(key=operator.attrgetter("serial"))

@@ -20,12 +20,19 @@ def summed(x: Value, axis: tuple[int, ...], keepdims: Any = False) -> Value:
         total = sum_of_rows(terms.reshape(count, -1))
     elif terms.flags.c_contiguous and order[: len(rest)] == rest and count <= 4 * BLOCK:
         total = terms.reshape(-1, count) @ np.ones(count, x.dtype)
+    elif terms.flags.c_contiguous and len(axis) == 1 and count <= 4 * BLOCK:
+        after = math.prod(terms.shape[order.index(axis[0]) + 1 :])
+        total = np.ones(count, x.dtype) @ terms.reshape(-1, count, after)
     else:
         drifts = count > BLOCK * BLOCK and order[-1] not in axis
         wide = np.result_type(x, np.float64) if drifts else None
         return np.add.reduce(x, axis, wide, keepdims=keepdims).astype(x.dtype, copy=False)
-    total = total.reshape([x.shape[each] for each in rest]).transpose(np.argsort(rest))
-    return np.expand_dims(total, axis) if keepdims else total
+    total = total.reshape([x.shape[each] for each in rest])
+    if rest != sorted(rest):
+        total = total.transpose(np.argsort(rest))
+    return (
+        total.reshape([1 if a in axis else n for a, n in enumerate(x.shape)]) if keepdims else total
+    )
 
 
 def sum_of_rows(rows: Value) -> Value:

@@ -48,13 +48,15 @@ class Tensor(Operators):
         name: str | None = None,
     ) -> None:
         self._node = self._leaf = self._alias = self._grad = source = None
-        if hasattr(type(data), "__tensor__"):
+        if type(data) is not np.ndarray and hasattr(type(data), "__tensor__"):
             data = data.__tensor__()  # type: ignore[union-attr]
         if isinstance(data, Tensor):
             if not requires_grad:
                 refuse_to_leave_graph(data, "Tensor(tensor)")
             source = data.detach().astype(dtype or data.dtype, copy=False)
-        elif isinstance(data, np.ndarray) and hasattr(data, "mask"):
+        elif (
+            type(data) is not np.ndarray and isinstance(data, np.ndarray) and hasattr(data, "mask")
+        ):
             raise TypeError("a tensor cannot hold a masked array's mask; use .filled(value)")
         self._array = np.array(data, dtype=dtype) if source is None else source._array
         if self._array.dtype.kind not in "fciub":

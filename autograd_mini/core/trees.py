@@ -6,28 +6,33 @@ from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 Tree: TypeAlias = Any  # a leaf, or a tuple, list or dict of trees
+CONTAINERS = frozenset((tuple, list, dict))
 
 
 def is_nested(item: object) -> bool:
-    named_tuple = isinstance(item, tuple) and hasattr(type(item), "_fields")
-    return named_tuple or type(item) in (tuple, list, dict)
+    return (kind := type(item)) in CONTAINERS or (
+        issubclass(kind, tuple) and hasattr(kind, "_fields")
+    )
 
 
 def map_tree(function: Callable[[Any], Any], tree: Tree) -> Tree:
     """Apply `function` to each leaf, and keep the nesting."""
+    if not is_nested(tree):
+        return function(tree)
     if type(tree) is dict:
         return {key: map_tree(function, value) for key, value in tree.items()}
     if type(tree) in (list, tuple):
         return type(tree)([map_tree(function, value) for value in tree])
-    if is_nested(tree):
-        return type(tree)(*[map_tree(function, value) for value in tree])
-    return function(tree)
+    return type(tree)(*[map_tree(function, value) for value in tree])
 
 
 def leaves(tree: Tree) -> list[Any]:
     """The leaves, in the order of `map_tree`."""
+    if not is_nested(tree):
+        return [tree]
     found: list[Any] = []
-    map_tree(found.append, tree)
+    for item in tree.values() if type(tree) is dict else tree:
+        found += leaves(item)
     return found
 
 

@@ -11,15 +11,7 @@ from autograd_mini.core.tensor import Tensor, as_tensor
 from autograd_mini.nn.layers import only_defaults
 from autograd_mini.nn.module import Module, Parameter
 from autograd_mini.ops.neural.activations import as_float
-
-
-def moments(x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor]:
-    """The mean, the deviations from it, and their mean square."""
-    # Measured from one of the elements, so that a large offset costs no precision.
-    origin = x.detach()[tuple(slice(1 if axis in axes else None) for axis in range(x.ndim))]
-    mean = origin + (x - origin).mean(axes, keepdims=True)
-    centered: Value = x - mean
-    return mean, centered, np.square(centered).mean(axes, keepdims=True)
+from autograd_mini.ops.neural.normalization import moments, standardize
 
 
 class Normalization(Module):
@@ -30,11 +22,17 @@ class Normalization(Module):
         self.weight = Parameter(np.ones(shape), dtype=dtype) if affine else None
         self.bias = Parameter(np.zeros(shape), dtype=dtype) if affine and bias else None
 
-    def rescale(self, centered: Tensor, variance: Value, shape: tuple[int, ...]) -> Tensor:
-        eps = float(np.finfo(centered.dtype).eps) if self.eps is None else self.eps
-        scale: Tensor = 1 / np.sqrt(variance + eps)
-        out = centered * (scale if self.weight is None else scale * self.weight.reshape(shape))
-        return out if self.bias is None else out + self.bias.reshape(shape)
+    def rescale(self, x: Tensor, mean: Value, variance: Value, shape: tuple[int, ...]) -> Tensor:
+        eps = float(np.finfo(x.dtype).eps) if self.eps is None else self.eps
+        scale: Value = 1 / np.sqrt(variance + eps)
+        weight = None if self.weight is None else self.weight.reshape(shape)
+        bias = None if self.bias is None else self.bias.reshape(shape)
+        if mean is not None and (weight is None or weight.shape == scale.shape[1:]):
+            scale = scale if weight is None else scale * weight  # which saves a pass over `x`
+            return as_tensor(standardize(x, mean, scale, 0 if bias is None else bias))
+        out: Tensor = x * scale if mean is None else standardize(x, mean, scale, 0)
+        out = out if weight is None else out * weight
+        return out if bias is None else out + bias
 
 
 class BatchNorm(Normalization):
@@ -72,18 +70,18 @@ class BatchNorm(Normalization):
             raise ValueError(f"{name} cannot take shape {x.shape}")
         shape = (self.num_features,) + (1,) * (x.ndim - 2)
         if not self.training:
-            centered = x - self.running_mean.reshape(shape)
-            return self.rescale(centered, self.running_var.reshape(shape), shape)
+            mean, variance = (y.reshape(1, *shape) for y in (self.running_mean, self.running_var))
+            return self.rescale(x, mean, variance, shape)
         count = x.size // self.num_features
         if count < 2:
             raise ValueError(f"{name} needs more than one value per channel to train: {x.shape}")
-        mean, centered, variance = moments(x, (0, *range(2, x.ndim)))
+        mean, variance = moments(as_float(x), axes=(0, *range(2, x.ndim)))
         with no_grad():
             unbiased = variance.ravel() * (count / (count - 1))
             self.running_mean += self.momentum * (mean.ravel() - self.running_mean)
             self.running_var += self.momentum * (unbiased - self.running_var)
             self.num_batches_tracked += 1
-        return self.rescale(centered, variance, shape)
+        return self.rescale(x, mean, variance, shape)
 
 
 class BatchNorm1d(BatchNorm):
@@ -114,13 +112,14 @@ class LayerNorm(Normalization):
         super().__init__(self.normalized_shape, eps, elementwise_affine, bias, dtype)
 
     def forward(self, x: ArrayLike) -> Tensor:
-        x, shape = as_tensor(x), self.normalized_shape
+        x, shape = as_float(x), self.normalized_shape
         if x.shape[-len(shape) :] != shape:
             raise ValueError(f"{type(self).__name__}({shape}) cannot take shape {x.shape}")
-        return self.rescale(*self.spread(x, tuple(range(x.ndim - len(shape), x.ndim))), shape)
+        mean, variance = self.spread(x, tuple(range(x.ndim - len(shape), x.ndim)))
+        return self.rescale(x, mean, variance, shape)
 
-    def spread(self, x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
-        return moments(x, axes)[1:]
+    def spread(self, x: Value, axes: tuple[int, ...]) -> Value:
+        return moments(x, axes=axes)
 
 
 class RMSNorm(LayerNorm):
@@ -137,9 +136,8 @@ class RMSNorm(LayerNorm):
         super().__init__(normalized_shape, 0.0, elementwise_affine, False, dtype=dtype)
         self.eps = eps
 
-    def spread(self, x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
-        floats: Value = as_float(x)
-        return floats, np.square(floats).mean(axes, keepdims=True)
+    def spread(self, x: Value, axes: tuple[int, ...]) -> Value:
+        return None, np.square(x).mean(axes, keepdims=True)
 
 
 class GroupNorm(Normalization):
@@ -166,5 +164,5 @@ class GroupNorm(Normalization):
                 f"GroupNorm of {self.num_channels} channels cannot take shape {x.shape}"
             )
         grouped = x.reshape(len(x), *groups, *x.shape[2:])
-        _, centered, variance = moments(grouped, tuple(range(2, grouped.ndim)))
-        return self.rescale(centered, variance, groups + (1,) * (x.ndim - 2)).reshape(x.shape)
+        mean, variance = moments(as_float(grouped), axes=tuple(range(2, grouped.ndim)))
+        return self.rescale(grouped, mean, variance, groups + (1,) * (x.ndim - 2)).reshape(x.shape)

@@ -50,17 +50,23 @@ def variable(item: Value, model: Value = None) -> Tensor:
     else:
         fresh = variable_of(tensor if tensor.dtype.kind in "fc" else tensor.astype(np.float64))
     model = item if model is None else model
-    is_array = alias_of(model) is not SCALAR if isinstance(model, Tensor) else np.ndim(model) > 0
-    unlink(fresh, scalar=not (is_array or isinstance(model, np.ndarray)))
+    if isinstance(model, Tensor):
+        unlink(fresh, scalar=alias_of(model) is SCALAR)
+    else:
+        unlink(fresh, scalar=not (isinstance(model, np.ndarray) or np.ndim(model)))
     return fresh
 
 
 def is_module(item: Any) -> bool:
-    return hasattr(type(item), "named_parameters")
+    return type(item) not in (np.ndarray, Tensor) and hasattr(type(item), "named_parameters")
+
+
+def is_ours(item: Any) -> bool:
+    return isinstance(item, Tensor) or is_module(item)
 
 
 def holds_tensors(tree: Tree) -> bool:
-    return any(isinstance(item, Tensor) or is_module(item) for item in leaves(tree))
+    return any(map(is_ours, leaves(tree)))
 
 
 def sources_of(tensors: list[Tensor], nodes: list[Source]) -> list[list[Source]]:
@@ -92,12 +98,13 @@ class Call:
         chosen = [argnums] if isinstance(argnums, int) else list(argnums)
         if not all(-len(args) <= number < len(args) for number in chosen):
             raise TypeError(f"argnums={argnums}, but the call has {len(args)} positional arguments")
-        given, self.start, args = leaves((args, kwargs)), next_serial(), list(args)
+        args, self.start = list(args), next_serial()
+        given = leaves([*args, *kwargs.values()])
         self.originals: dict[Tensor, tuple[Value, Source]] = {}  # of each variable, and its start
         with setting(grad_enabled, True), setting(inside_transform, True):
             for number in sorted({number % len(args) for number in chosen}):
                 args[number] = map_tree(self._variable, numbers_as_array(args[number]))
-            self.arguments = map_tree(trained, tuple(args[number] for number in chosen))
+            self.arguments = tuple([map_tree(trained, args[number]) for number in chosen])
             result = f(*args, **kwargs)
         if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
             raise TypeError("with has_aux=True the function must return a pair: (value, aux)")
@@ -115,7 +122,7 @@ class Call:
         own = {source for _, source in self.originals.values()}
         ends = (node for node in nodes if type(node) is Leaf or node.serial < self.start)
         self.keeps_graph = grad_enabled.get() and any(is_live(n) and n not in own for n in ends)
-        self.gives_tensors = self.keeps_graph or inside_transform.get() or holds_tensors(given)
+        self.gives_tensors = self.keeps_graph or inside_transform.get() or any(map(is_ours, given))
 
     def __enter__(self) -> Call:
         return self

@@ -46,7 +46,7 @@ def cnn():
         nn.Conv2d(1, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.MaxPool2d(2),
         nn.Flatten(), nn.Dropout(0.25), nn.Linear(8 * 13 * 13, 10), nn.LogSoftmax(),
     )  # fmt: skip
-    return am.draw(loss_of(model, 1, 28, 28, from_images=True), direction="TB")
+    return am.draw(loss_of(model, 1, 28, 28, from_images=True), direction="TB", depth=1)
 
 
 def vanishing():

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 import autograd_mini as am
-from autograd_mini.ops.neural import convolution
+from autograd_mini.ops.neural import convolution, normalization
 from autograd_mini.testing import arrays
 from tests.ops import references
 from tests.ops.rows import (
@@ -53,6 +53,18 @@ row(
     given(IMAGES, (2, 2, 2, 2), (2,), stride=STRIDES, padding=[0, 1, (0, 2)], dilation=[1, 2]),
     am.conv2d,
     references.conv2d,
+)
+row(
+    "moments",
+    given((3, 2, 4), axes=[(0,), (0, 2), (1, 2)]),
+    normalization.moments,
+    lambda x, axes: np.stack([x.mean(axes, keepdims=True), x.var(axes, keepdims=True)]),
+)
+row(
+    "standardize",
+    given((3, 2, 4), (1, 2, 1), (1, 2, 1), (2, 1)),
+    normalization.standardize,
+    lambda x, mean, scale, bias: (x - mean) * scale + bias,
 )
 POOLS = given(IMAGES, kernel_size=[2, (3, 2)], stride=[None, *STRIDES], padding=[0, 1])
 row("max_pool2d", POOLS, am.max_pool2d, references.max_pool2d)

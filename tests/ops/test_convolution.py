@@ -36,6 +36,19 @@ def test_conv2d(x, weight, bias, stride, padding, dilation):
     assert_matches_pytorch("conv2d", [x, weight, bias], **options)
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(
+    "options",
+    [{"padding": 1}, {"dilation": 2, "padding": (3, 1)}, {"groups": 2}, {"stride": (1, 2)},
+     {"stride": 2}, {"padding": 4}],
+)  # fmt: skip
+@pytest.mark.parametrize("name", ["conv2d", "conv_transpose2d"])
+def test_images_large_enough_to_go_row_by_row(name, options, order):
+    rng = np.random.default_rng(0)
+    x, weight = rng.random((3, 8, 19, 22)), rng.random((8, 8 // options.get("groups", 1), 3, 2))
+    assert_matches_pytorch(name, [np.asarray(x - 0.5, order=order), weight - 0.5], **options)
+
+
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
 @given(IMAGES, FILTERS, st.sampled_from(["same", "valid"]), sizes(1, 2))
 def test_conv2d_of_one_image_with_named_padding(x, weight, padding, dilation):

@@ -11,6 +11,7 @@ import pytest
 import autograd_mini as am
 from autograd_mini import nn
 from autograd_mini.core.tensor import node_of
+from autograd_mini.ops.neural.normalization import standardize
 from autograd_mini.ops.primitives.elementwise import chain
 from autograd_mini.viz.formatting import figure, number
 from autograd_mini.viz.page.formulas import SHARES, SLOPES
@@ -87,6 +88,7 @@ TEXTBOOK = {
     "log_softmax": lambda a: am.log_softmax(a), "chain": lambda a, b: chain(a, b),
     "absolute": lambda a: abs(a - 1), "hypot": np.hypot, "arctan2": np.arctan2, "tanh": np.tanh,
     "logaddexp": np.logaddexp, "sigmoid": lambda a: am.sigmoid(a),
+    "standardize": lambda a, b, c, d: standardize(a, b, c, d),
     "det": lambda a: np.linalg.det(a), "norm": lambda a: np.linalg.norm(a - 1, 3, axis=0),
 }  # fmt: skip
 

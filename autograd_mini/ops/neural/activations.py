@@ -12,9 +12,10 @@ from autograd_mini.core.op import Op
 from autograd_mini.core.tensor import Tensor, as_tensor
 from autograd_mini.habits import teaching
 from autograd_mini.ops.primitives.elementwise import by_slope, chain
-from autograd_mini.ops.primitives.reductions import as_axes
+from autograd_mini.ops.primitives.reductions import as_axes, total_of
 
 Axis = int | tuple[int, ...] | None
+CACHED = 2**15  # elements, of which a few arrays stay in the cache
 
 
 def _sigmoid(x: Value) -> Value:
@@ -24,14 +25,19 @@ def _sigmoid(x: Value) -> Value:
 
 def peak_of(x: Value, axis: Any) -> Value:
     """Each sample's maximum. It is finite for a sample that is all masked by -inf."""
-    return np.maximum(x.max(axis=axis, keepdims=True), np.finfo(x.dtype).min)
+    if type(x) is np.ndarray and axis in (-1, x.ndim - 1) and x.size > 1024:
+        rows = x.reshape(-1, x.shape[-1])  # on short rows, argmax is four times as fast as max
+        peak = rows[np.arange(len(rows)), rows.argmax(1)].reshape(*x.shape[:-1], 1)
+    else:
+        peak = x.max(axis=axis, keepdims=True)
+    return np.maximum(peak, np.finfo(x.dtype).min)
 
 
 def log_total(shifted: Value, axis: Any) -> Value:
     """log(sum(exp)). The peak's 1 stays out of the sum, where it would drown the small terms."""
     is_peak = (shifted == 0).astype(shifted.dtype)
-    ties = np.maximum(is_peak.sum(axis=axis, keepdims=True) - 1, 0)
-    return np.log1p((np.exp(shifted) - is_peak).sum(axis=axis, keepdims=True) + ties)
+    ties = np.maximum(total_of(is_peak, axis) - 1, 0)
+    return np.log1p(total_of(np.exp(shifted) - is_peak, axis) + ties)
 
 
 def _log_softmax(x: Value, axis: Any) -> Value:
@@ -41,19 +47,19 @@ def _log_softmax(x: Value, axis: Any) -> Value:
 
 def _softmax(x: Value, axis: Any) -> Value:
     weights = np.exp(x - peak_of(x, axis))
-    return weights / np.maximum(weights.sum(axis=axis, keepdims=True), 1)
+    return weights / np.maximum(total_of(weights, axis), 1)
 
 
 def softmax_rule(grad: Value, out: Value, x: Value, axis: Any) -> Value:
     weighted = chain(out, grad)  # a masked class passes nothing on
-    return weighted - out * weighted.sum(axis=axis, keepdims=True)
+    return weighted - out * total_of(weighted, axis)
 
 
 def log_softmax_rule(grad: Value, out: Value, x: Value, axis: Any) -> Value:
     """For a class that is nearly sure, 1 - p is taken as the sum of the others."""
-    total, is_sure = grad.sum(axis=axis, keepdims=True), out > -0.5
+    total, is_sure = total_of(grad, axis), out > -0.5
     shares = np.where(is_sure, 0, chain(total, np.exp(out)))
-    return np.where(is_sure, grad - total + shares.sum(axis=axis, keepdims=True), grad - shares)
+    return np.where(is_sure, grad - total + total_of(shares, axis), grad - shares)
 
 
 def _logsumexp(x: Value, axis: Any) -> Value:
@@ -81,12 +87,19 @@ def tail_series(terms: int) -> tuple[float, ...]:
 
 
 def _normal_cdf(x: Value) -> Value:
+    if type(x) is np.ndarray and x.size > 2 * CACHED and x.flags.c_contiguous:
+        pieces = np.array_split(x.ravel(), x.size // CACHED)  # for the thirty passes below
+        return np.concatenate([_normal_cdf(piece) for piece in pieces]).reshape(x.shape)
     z = np.minimum(np.abs(x), 40) * math.sqrt(0.5)
-    t, total = (z - 3) / (z + 3), 0.0
-    for coefficient in reversed(tail_series(22 if x.dtype.itemsize > 4 else 10)):
-        total = total * t + coefficient
-    tail = 0.5 * total * np.exp(-z * z)
-    return np.where(x < 0, tail, 1 - tail)
+    *rest, last = tail_series(22 if x.dtype.itemsize > 4 else 10)
+    t = (z - 3) / (z + 3)
+    tail = t * (last / 2)
+    for coefficient in rest[:0:-1]:
+        tail += coefficient / 2
+        tail *= t
+    tail += rest[0] / 2
+    tail *= np.exp(-z * z)
+    return np.abs((x >= 0) - tail)  # np.where is many times slower on unpredictable signs
 
 
 def _sigmoid_slope(x: Value, sigmoid: Value) -> Value:
@@ -121,7 +134,7 @@ softplus_op = Op(
 normal_cdf_op = Op(
     "normal_cdf",
     _normal_cdf,
-    by_slope(lambda out, x: np.exp(-x * x / 2) / math.sqrt(2 * math.pi)),
+    by_slope(lambda out, x: np.exp(x * x * -0.5) * (2 * math.pi) ** -0.5),
     kind="activation",
 )
 softmax_op = Op("softmax", _softmax, softmax_rule)

@@ -4,6 +4,8 @@ Images are (batch, channels, height, width). A convolution leaves its result cha
 memory, where the next op's loops run fastest; shapes do not show it.
 """
 
+import functools
+import operator
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from autograd_mini.ops.neural.activations import as_float
 from autograd_mini.ops.numpy_api.rearranging import padded
 from autograd_mini.ops.primitives.elementwise import chain
 from autograd_mini.ops.primitives.products import contract
+from autograd_mini.ops.primitives.shapes import copy
 
 Pair = tuple[int, int]
 Size = int | Pair
@@ -120,17 +123,31 @@ def require_groups(name: str, x: Tensor, weight: Tensor, channels: int, groups: 
 def with_bias(name: str, out: Tensor, bias: Value) -> Tensor:
     if bias is not None and np.shape(bias) != out.shape[1:2]:
         raise ValueError(f"{name} cannot take a bias {np.shape(bias)} for {out.shape[1]} channels")
-    return out if bias is None else out + as_tensor(bias)[:, None, None]
+    return out if bias is None else out + as_tensor(bias).reshape(out.shape[1], 1, 1)
 
 
-def patches_of(x: Value, groups: int, **layout: Any) -> Value:
-    """(groups, batch, rows, columns, window rows, window columns, channels)."""
-    return in_groups(padded_windows(x, **layout).transpose(0, 2, 3, 4, 5, 1), 5, groups)
+def channels_last(x: Value) -> Value:
+    return copy(x.transpose(0, 2, 3, 1), order="C")
+
+
+def patches_of(x: Value, groups: int, **layout: Any) -> list[Value]:
+    """(groups, batch, rows, columns, window rows, window columns, channels), cut along axis 4."""
+    x = channels_last(x).transpose(0, 3, 1, 2)
+    (height, width), gap = layout["size"], layout["dilation"][0]
+    # NumPy copies the windows for a product. If it takes one row of them at a time, all rows can
+    # read the same copy.
+    is_cut = type(x) is np.ndarray and layout["stride"][0] == 1 and x.shape[2] * x.shape[3] >= 256
+    layout["size"] = (1 if is_cut else height, width)
+    patches = in_groups(padded_windows(x, **layout).transpose(0, 2, 3, 4, 5, 1), 5, groups)
+    if not is_cut:
+        return [patches]
+    patches, rows = np.ascontiguousarray(patches), patches.shape[2] - (height - 1) * gap
+    return [patches[:, :, row * gap : row * gap + rows] for row in range(height)]
 
 
 def pixels_of(x: Value, groups: int) -> Value:
     """(groups, batch, rows, columns, channels)."""
-    return in_groups(x.transpose(0, 2, 3, 1), 3, groups)
+    return in_groups(channels_last(x), 3, groups)
 
 
 def as_channels(x: Value) -> Value:
@@ -140,17 +157,18 @@ def as_channels(x: Value) -> Value:
 
 
 def _convolve(x: Value, weight: Value, groups: int, **layout: Any) -> Value:
-    filters = in_groups(weight.transpose(2, 3, 1, 0), 3, groups)
-    axes = (4, 5, 6), (1, 2, 3)
-    return as_channels(contract(patches_of(x, groups, **layout), filters, axes=axes, batch=1))
+    strips = patches_of(x, groups, **layout)
+    filters = np.split(in_groups(weight.transpose(2, 3, 1, 0), 3, groups), len(strips), 1)
+    product = functools.partial(contract, axes=((4, 5, 6), (1, 2, 3)), batch=1)
+    return as_channels(functools.reduce(operator.iadd, map(product, strips, filters)))
 
 
 def by_weight(
     grad: Value, out: Value, x: Value, weight: Value, groups: int, **layout: Any
 ) -> Value:
-    patches, axes = patches_of(x, groups, **layout), ((1, 2, 3), (1, 2, 3))
-    filters = contract(patches, pixels_of(grad, groups), axes=axes, batch=1)
-    return as_channels(filters).transpose(1, 3, 0, 2)
+    pixels, axes = pixels_of(grad, groups), ((1, 2, 3), (1, 2, 3))
+    rows = [contract(each, pixels, axes=axes, batch=1) for each in patches_of(x, groups, **layout)]
+    return as_channels(np.concatenate(rows, 1) if rows[1:] else rows[0]).transpose(1, 3, 0, 2)
 
 
 def spread_back(

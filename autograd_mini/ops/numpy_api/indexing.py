@@ -12,6 +12,7 @@ from autograd_mini.core.tensor import SCALAR, Tensor, alias_of
 from autograd_mini.core.views import LARGE, link, positions, unlink, view_of
 from autograd_mini.ops.primitives.indexing import gather, slice_
 
+PLAIN_BOUNDS = frozenset((int, type(None)))
 MANY_VIEWS = 8  # of one tensor, which suggests that a loop takes them
 
 
@@ -22,14 +23,18 @@ def is_basic(part: Any) -> bool:
 def as_index(part: Any) -> Any:
     if isinstance(part, slice):
         bounds = (part.start, part.stop, part.step)
+        if PLAIN_BOUNDS.issuperset(map(type, bounds)):
+            return part
         return slice(*(None if bound is None else operator.index(bound) for bound in bounds))
+    if is_basic(part):
+        return part
     if hasattr(type(part), "__tensor__"):
         part = part.__tensor__()
     elif isinstance(part, np.integer):
         return int(part)
-    if not (is_basic(part) or isinstance(part, Tensor | np.ndarray)):
+    if not isinstance(part, Tensor | np.ndarray):
         part = np.asarray(part, None if np.size(part) else np.intp)
-    if not is_basic(part) and part.dtype.kind not in "iub":
+    if part.dtype.kind not in "iub":
         raise IndexError(f"an index must hold integers or booleans, not {part.dtype}")
     return part
 
@@ -51,8 +56,11 @@ def parsed(key: Any) -> tuple[Any, ...]:
 def getitem(x: Tensor, key: Any) -> Value:
     if type(key) is np.ndarray and key.dtype.kind == "i":  # picking a batch, the usual case
         return gather(x, key)
-    parts, take = parsed(key), None
-    if all(map(is_basic, parts)):
+    if type(key) is int and x.ndim == 1 and not view_of(x):  # as in a scalar loop
+        unlink(element := slice_.apply((x,), {"key": (key, ...)}), True)
+        return element
+    parts, take = (key, ...) if type(key) is int else parsed(key), None
+    if type(key) is int or all(map(is_basic, parts)):
         take = partial(slice_, key=parts)
         out = read_slice(x, take)
     else:

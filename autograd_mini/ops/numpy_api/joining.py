@@ -40,7 +40,9 @@ def _stack(parts: Value, axis: int = 0, *, dtype: Any = None) -> Value:
     parts = each_an_array(parts)
     if len(shapes := dict.fromkeys(map(np.shape, parts))) > 1:
         raise ValueError(f"stack cannot take shapes {' and '.join(map(str, shapes))}")
-    shape = np.expand_dims(np.broadcast_to(0, next(iter(shapes))), axis).shape
+    (each,) = shapes
+    axis = normalize_axis_index(axis, len(each) + 1)
+    shape = (*each[:axis], 1, *each[axis:])
     items = map(as_value, parts)
     return _concatenate([reshape(item, shape=shape) for item in items], axis, dtype=dtype)
 

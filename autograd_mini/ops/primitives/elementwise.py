@@ -14,8 +14,11 @@ from autograd_mini.core.tensor import Tensor
 
 def _chain(grad: Value, slope: Value, either: bool = False) -> Value:
     product = grad * (slope[()] if type(slope) is np.ndarray else slope)  # scalars beat 0-d arrays
-    suspect = product != product
-    if not (suspect.any() if type(suspect) is np.ndarray else suspect):
+    if type(product) is np.ndarray and product.flags.c_contiguous:
+        suspect = (square := np.vdot(product, product)) != square  # one pass, and no new array
+    else:
+        suspect = np.count_nonzero(product != product) if np.ndim(product) else product != product
+    if not suspect:
         return product
     return np.where((grad == 0) | (either & (slope == 0)), 0, product)
 
@@ -30,6 +33,12 @@ chain: Op = Op(
     lambda g, out, grad, slope, either=False: chain(g, grad, either=True),
     kind="elementwise",
 )
+
+
+def only_where(mask: Value, grad: Value) -> Value:
+    """On large arrays a product is several times as fast as `np.where`."""
+    is_large = type(grad) is type(mask) is np.ndarray and grad.size > 1024 and mask.dtype == bool
+    return _chain(mask, grad) if is_large else np.where(mask, grad, 0)
 
 
 def by_slope(slope: Callable[..., Value]) -> Rule:
@@ -61,7 +70,9 @@ def flat(grad: Value, out: Value, *inputs: Value) -> Value:
 
 def power_slope(out: Value, x: Value, y: Value) -> Value:
     if type(y) in NUMBERS:
-        return y * x ** (y - 1) if y else np.zeros_like(x)
+        return (
+            y * (x if y == 2 and type(x) is np.ndarray else x ** (y - 1)) if y else np.zeros_like(x)
+        )
     return y * x ** np.where((y == 0) & (x == 0), 1, y - 1)  # x⁰ is flat, also at 0
 
 
@@ -87,7 +98,9 @@ def log_share(x: Value, y: Value) -> Value:
 
 def _tanh_slope(x: Value, tanh: Value) -> Value:
     small = np.exp(-2 * np.abs(x))
-    return 4 * small / np.square(1 + small)
+    small /= np.square(1 + small)
+    small *= 4
+    return small
 
 
 # 1 - tanh², computed from x because that difference is 0 in the tails. The rule uses `tanh`.
@@ -216,14 +229,14 @@ where = Op(
     "where",
     np.where,
     None,
-    lambda g, out, condition, x, y: np.where(condition, g, 0),
+    lambda g, out, condition, x, y: only_where(condition, g),
     lambda g, out, condition, x, y: np.where(condition, 0, g),
     kind="elementwise",
 )
 clip = Op(
     "clip",
     np.clip,
-    lambda g, out, x, low, high: np.where((low <= x) & (x <= high), g, 0),
+    lambda g, out, x, low, high: only_where((low <= x) & (x <= high), g),
     lambda g, out, x, low, high: np.where((x < low) & (low <= high), g, 0),
     lambda g, out, x, low, high: np.where((x > high) | (low > high), g, 0),
     kind="elementwise",

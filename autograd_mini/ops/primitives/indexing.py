@@ -12,7 +12,9 @@ Key = tuple[Any, ...]  # of integers, slices and None, with one Ellipsis
 
 
 def _update_slice(value: Value, target: Array, key: Key, add: bool) -> Array:
-    if add:
+    if add and len(key) == 2 and type(key[0]) is int:  # an element is sooner had than its view
+        target[key[0]] += value
+    elif add:
         target[key] += value
     else:
         target[key] = value
@@ -20,11 +22,23 @@ def _update_slice(value: Value, target: Array, key: Key, add: bool) -> Array:
 
 
 def _scatter(value: Value, target: Array, *indices: Value, add: bool) -> Array:
-    if add:
+    if add and len(indices) == 1 and target.ndim > 1 and np.size(value) >= 1024:
+        add_rows(target, indices[0], value)
+    elif add:
         np.add.at(target, indices, value)
     else:
         target[indices] = value
     return target
+
+
+def add_rows(target: Array, rows: Array, value: Value) -> None:
+    """`np.add.at` is several times faster on single elements of a flat array."""
+    count, width = len(target), target[:1].size
+    if not (target.flags.c_contiguous and rows.size and -count <= rows.min() <= rows.max() < count):
+        return np.add.at(target, rows, value)
+    places = rows.astype(np.intp).reshape(-1, 1) * width + np.arange(width)
+    value = np.broadcast_to(value, rows.shape + target.shape[1:])
+    return np.add.at(target.reshape(-1), places.ravel(), value.ravel())
 
 
 def overwritten(op: Update, *indices: Value, **params: Any) -> Patch:

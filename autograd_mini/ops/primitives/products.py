@@ -8,7 +8,9 @@ from autograd_mini.core.arrays import Value
 from autograd_mini.core.op import Op
 from autograd_mini.core.operators import REGISTRY
 from autograd_mini.ops.primitives.reductions import Axes
-from autograd_mini.ops.primitives.shapes import inverse
+from autograd_mini.ops.primitives.shapes import along, inverse
+
+LARGE_ITEM = 4096  # elements
 
 
 def flipped(matrices: Value) -> Value:
@@ -24,12 +26,22 @@ def as_matrices(grad: Value, a: Value, b: Value) -> tuple[Value, Value, Value]:
     return grad, a, b
 
 
+def _matmul(a: Value, b: Value) -> Value:
+    if getattr(a, "ndim", 0) > 2 == np.ndim(b) and a.size and a.flags.c_contiguous:
+        return (a.reshape(-1, a.shape[-1]) @ b).reshape(*a.shape[:-1], b.shape[1])  # one product
+    return np.matmul(a, b)
+
+
 def matmul_left_rule(grad: Value, out: Value, a: Value, b: Value) -> Value:
+    if a.ndim == b.ndim == 1:
+        return grad * b
     grad, _, b = as_matrices(grad, a, b)
-    return grad @ flipped(b)
+    return matmul(grad, flipped(b))
 
 
 def matmul_right_rule(grad: Value, out: Value, a: Value, b: Value) -> Value:
+    if b.ndim == 1 and a.ndim <= 2:
+        return grad @ a if grad.ndim else grad * a
     grad, a, matrix = as_matrices(grad, a, b)
     if matrix.ndim == 2 and a.ndim > 2:  # one product, not one for each item of the batch
         result = contract(a, grad, axes=(tuple(range(a.ndim - 1)),) * 2)
@@ -38,7 +50,7 @@ def matmul_right_rule(grad: Value, out: Value, a: Value, b: Value) -> Value:
     return result[..., 0] if b.ndim == 1 else result
 
 
-matmul = Op("matmul", np.matmul, matmul_left_rule, matmul_right_rule, kind="matmul")
+matmul: Op = Op("matmul", _matmul, matmul_left_rule, matmul_right_rule, kind="matmul")
 REGISTRY[np.matmul] = matmul
 
 
@@ -51,20 +63,36 @@ def _contract(a: Value, b: Value, axes: tuple[Axes, Axes], batch: int = 0) -> Va
     if [a.shape[axis] for axis in axes[0]] != [b.shape[axis] for axis in axes[1]]:
         raise ValueError(f"axes {axes[0]} and {axes[1]} differ in size")
 
-    def matrices(x: Value, rows: Axes, columns: Axes) -> Value:
-        if rows and columns and columns[0] < rows[0]:  # a copy is faster in the order of memory
-            return flipped(matrices(x, columns, rows))
-        sizes = [math.prod(x.shape[axis] for axis in group) for group in (rows, columns)]
-        return x.transpose((*range(batch), *rows, *columns)).reshape(*x.shape[:batch], *sizes)
-
     left, right = free_axes(a, axes[0], batch), free_axes(b, axes[1], batch)
-    shape = [
-        *a.shape[:batch],
-        *(a.shape[axis] for axis in left),
-        *(b.shape[axis] for axis in right),
-    ]
-    a, b = matrices(a, left, axes[0]), matrices(b, axes[1], right)
+    shape = (*a.shape[:batch], *(a.shape[x] for x in left), *(b.shape[x] for x in right))
+
+    if batch < min(a.ndim, b.ndim) and has_gaps(a, batch):
+        # BLAS can take the items one by one where they lie, which saves a copy.
+        mine, theirs = (tuple(x for x in each if x != batch) for each in axes)
+        if batch in left:
+            theirs = tuple(x + 1 for x in axes[1])
+            return _contract(a, b[along(batch, None)], (mine, theirs), batch + 1)
+        if axes[1][axes[0].index(batch)] == batch:
+            return _contract(a, b, (mine, theirs), batch + 1).sum(batch)
+    a, b = as_stack(a, batch, left, axes[0]), as_stack(b, batch, axes[1], right)
     return (a * b if a.shape[-1] == 1 else a @ b).reshape(shape)
+
+
+def has_gaps(x: Value, axis: int) -> bool:
+    """Whether its items along an axis are large and dense, but apart."""
+    if x.size < LARGE_ITEM or x.ndim - axis < 4:
+        return False
+    item = x[(0,) * (axis + 1)]
+    return bool(
+        item.size >= LARGE_ITEM and item.flags.c_contiguous and x.strides[axis] > item.nbytes
+    )
+
+
+def as_stack(x: Value, batch: int, rows: Axes, columns: Axes) -> Value:
+    if rows and columns and columns[0] < rows[0]:  # a copy is faster in the order of memory
+        return flipped(as_stack(x, batch, columns, rows))
+    sizes = [math.prod(x.shape[axis] for axis in group) for group in (rows, columns)]
+    return x.transpose((*range(batch), *rows, *columns)).reshape(*x.shape[:batch], *sizes)
 
 
 def contract_left_rule(

@@ -15,8 +15,6 @@ import reprlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from autograd_mini.core.graph import Node
 from autograd_mini.core.op import Rule
 from autograd_mini.ops.custom import CustomOp
@@ -36,6 +34,7 @@ SLOPES = {
     "where": ("0", "{0}", "1 - {0}"),
     "clip": ("({1} <= {0}) & ({0} <= {2})", "{0} < {1}", "{0} > {2}"),
     "absolute": ("sign({0})",),
+    "standardize": ("{2}", "-{2}", "{0} - {1}", "1"),
     "hypot": ("{0} / {out}", "{1} / {out}"),
     "arctan2": ("{1} / ({0} ** 2 + {1} ** 2)", "-{0} / ({0} ** 2 + {1} ** 2)"),
     "logaddexp": ("exp({0} - {out})", "exp({1} - {out})"),
@@ -55,6 +54,7 @@ IN_WORDS = {
     "max": ("{g} at the largest element, 0 elsewhere",),
     "min": ("{g} at the smallest element, 0 elsewhere",),
     "window_max": ("{g} at each window's largest element, 0 elsewhere",),
+    "moments": ("{g}, taken back through the mean and the variance of {0}",),
     "reshape": ("{g}, in the shape of {0}",),
     "transpose": ("{g}, with its axes put back",),
     "broadcast_to": ("{g}, summed over the repeats",),
@@ -151,7 +151,7 @@ class Formulas:
 
     def template(self, node: Node, index: int, ranks: Sequence[int]) -> Formula:
         op, name = node.op, "" if isinstance(node.op, CustomOp) else node.op.name
-        if op.forward is np.matmul:
+        if name == "matmul":
             return Formula(of_matmul(index, *ranks), False)
         for table in (SLOPES, SHARES, IN_WORDS):
             if name in table:
