@@ -1,16 +1,37 @@
-"""Time and memory of a chain of scalar ops, at 10⁵ and 10⁶ nodes.
-
-python tests/benchmarks/backward_scaling.py
-"""
+"""Time and memory for each step of long loops: python tests/benchmarks/backward_scaling.py"""
 
 import multiprocessing
 import resource
 import sys
 import time
 
+import numpy as np
+
 import autograd_mini as am
 
-SIZES, REPEATS = (100_000, 1_000_000), 3
+SIZES, REPEATS = (10_000, 100_000), 2
+
+
+def scalars(x):
+    y = first = x[0, 0]
+    for _ in range(len(x)):
+        y = y * 1.0 + first
+    return y
+
+
+def reading(x):
+    return sum(x[t] for t in range(len(x)))
+
+
+def writing(x):
+    out = np.zeros_like(x)
+    for t in range(len(x)):
+        out[t] = out[t - 1] * 0.5 + x[t]
+    return out
+
+
+def joining(x):
+    return np.stack([row * 2 for row in x])
 
 
 def peak_bytes():
@@ -18,31 +39,24 @@ def peak_bytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
-def measure(nodes):
-    """Per node: CPU µs to build, to run backward and to free; peak bytes after the first two."""
-    clock, memory = [time.process_time()], [peak_bytes()]
-    y = x = am.Tensor(1.0, requires_grad=True)
-    for _ in range(nodes // 2):
-        y = y * 1.0 + x
-    clock.append(time.process_time())
-    memory.append(peak_bytes())
-    y.backward()
-    clock.append(time.process_time())
-    memory.append(peak_bytes())
-    assert x.grad.item() == nodes // 2 + 1
-    del y
-    clock.append(time.process_time())
-    times = [(clock[n + 1] - clock[n]) * 1e6 for n in range(3)]
-    return [total / nodes for total in (*times, memory[1] - memory[0], memory[2] - memory[0])]
+def measure(loop, steps):
+    """For each step: µs of forward and of backward, and bytes at the peak."""
+    x = am.Tensor(np.ones((steps, 8)), requires_grad=True)
+    memory, start = peak_bytes(), time.perf_counter()
+    total = loop(x).sum()
+    middle = time.perf_counter()
+    total.backward()
+    totals = (middle - start) * 1e6, (time.perf_counter() - middle) * 1e6, peak_bytes() - memory
+    assert x.grad[0, 0] > 0
+    return [each / steps for each in totals]
 
 
 if __name__ == "__main__":
-    print("| Nodes | Build, µs | Backward, µs | Free, µs | Graph, bytes | Peak, bytes |")
-    print("|---:" * 6 + "|")
+    print("| Loop | Steps | Forward, µs | Backward, µs | Peak, bytes |\n|---" + "|---:" * 4 + "|")
     # A fresh process for each run, since peak memory never goes down.
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for nodes in SIZES:
-            runs = [pool.apply(measure, [nodes]) for _ in range(REPEATS)]
-            best = list(map(min, zip(*runs, strict=True)))
-            cells = [f"{nodes:,}", *(f"{t:.1f}" for t in best[:3]), *(f"{b:.0f}" for b in best[3:])]
-            print(f"| {' | '.join(cells)} |")
+        for loop in (scalars, reading, writing, joining):
+            for steps in SIZES:
+                runs = [pool.apply(measure, [loop, steps]) for _ in range(REPEATS)]
+                cells = " | ".join(f"{min(each):,.0f}" for each in zip(*runs, strict=True))
+                print(f"| {loop.__name__} | {steps:,} | {cells} |")

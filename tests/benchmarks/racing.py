@@ -57,7 +57,8 @@ def race(prepare, contenders, options):
     context, pipes, results = multiprocessing.get_context("spawn"), {}, {}
     for name in contenders:
         pipe, theirs = context.Pipe()
-        context.Process(target=serve, args=(prepare, name, options.before, theirs)).start()
+        arguments = prepare, name, options.before, theirs
+        context.Process(target=serve, args=arguments, daemon=True).start()
         theirs.close()
         if result := pipe.recv():
             pipes[name], results[name] = pipe, result[0]

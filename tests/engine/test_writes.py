@@ -11,6 +11,7 @@ import autograd_mini as am
 from autograd_mini import nn, optim
 from autograd_mini.core.graph import ancestors
 from autograd_mini.core.tensor import array_of, node_of
+from autograd_mini.ops.primitives.shapes import concatenate
 
 
 def normalize(a):
@@ -292,3 +293,29 @@ def test_a_loop_over_rows_keeps_one_array(row):
     out[-1].sum().backward()
     np.testing.assert_allclose(x.grad[-3:, 0].numpy(), [0.5, 1, 2])
     assert "not kept" in am.draw(out).source
+
+
+def test_backward_through_a_loop_that_reads_rows_makes_one_array(monkeypatch):
+    x, made = am.Tensor(np.ones((4000, 8)), True), []
+    total = sum(t * x[t] for t in range(len(x))).sum()
+    for name in ("zeros_like", "copy"):
+        make = getattr(np, name)
+        monkeypatch.setattr(np, name, lambda *a, make=make, **k: made.append(1) or make(*a, **k))
+    total.backward()
+    assert len(made) == 1
+    assert x.grad[:, 0].tolist() == list(range(4000))
+
+
+def test_backward_through_a_long_stack_never_copies_its_list_of_inputs(monkeypatch):
+    parts, (rule,), lists = [am.Tensor(1.0, True) for _ in range(40_000)], concatenate.rules, set()
+
+    def spy(index, grad, out, inputs, **params):
+        lists.add(id(inputs))
+        return rule(index, grad, out, inputs, **params)
+
+    monkeypatch.setattr(concatenate, "rules", (spy,))
+    stack = np.stack(parts)
+    recorded = node_of(stack).values
+    stack.backward(np.arange(40_000.0))
+    assert lists == {id(recorded)}
+    assert [part.grad.item() for part in parts] == list(range(40_000))
