@@ -21,13 +21,7 @@ from autograd_mini.ops.neural.activations import (
     softplus,
 )
 from autograd_mini.ops.neural.attention import scaled_dot_product_attention
-from autograd_mini.ops.neural.convolution import (
-    avg_pool2d,
-    conv1d,
-    conv2d,
-    conv_transpose2d,
-    max_pool2d,
-)
+from autograd_mini.ops.neural.convolution import conv1d, conv2d, conv_transpose2d
 from autograd_mini.ops.neural.losses import (
     accuracy,
     binary_cross_entropy_with_logits,
@@ -40,6 +34,7 @@ from autograd_mini.ops.neural.losses import (
     one_hot,
     smooth_l1_loss,
 )
+from autograd_mini.ops.neural.pooling import avg_pool2d, max_pool2d
 from autograd_mini.ops.neural.random import dropout, manual_seed, rand, randint, randn, randperm
 from autograd_mini.ops.numpy_api.creation import array
 from autograd_mini.ops.primitives.products import matmul

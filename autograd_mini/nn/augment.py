@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike
 from autograd_mini.core.arrays import Value
 from autograd_mini.core.tensor import Tensor, as_tensor
 from autograd_mini.nn.module import Module
-from autograd_mini.ops.neural.convolution import windows_of
 from autograd_mini.ops.neural.random import rand
+from autograd_mini.ops.neural.windows import windows_of
 
 
 def as_images(layer: Module, x: ArrayLike) -> Tensor:

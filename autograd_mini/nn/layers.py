@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from autograd_mini.core.tensor import Tensor, as_tensor
 from autograd_mini.nn import init
 from autograd_mini.nn.module import Module, Parameter
-from autograd_mini.ops.neural import activations, convolution, random
-from autograd_mini.ops.neural.convolution import Size
+from autograd_mini.ops.neural import activations, convolution, pooling, random
+from autograd_mini.ops.neural.windows import Size, pair, single
 from autograd_mini.ops.primitives.indexing import check_range
 from autograd_mini.ops.primitives.shapes import inverse, transpose
 
@@ -122,14 +122,14 @@ class Conv1d(Convolution):
     """`conv1d` on (batch, channels, length)."""
 
     function = staticmethod(convolution.conv1d)
-    sizes = staticmethod(lambda size: (convolution.single("kernel_size", size),))
+    sizes = staticmethod(lambda size: (single("kernel_size", size),))
 
 
 class Conv2d(Convolution):
     """`conv2d` on (batch, channels, height, width)."""
 
     function = staticmethod(convolution.conv2d)
-    sizes = staticmethod(lambda size: convolution.pair("kernel_size", size))
+    sizes = staticmethod(lambda size: pair("kernel_size", size))
 
 
 class Embedding(Module):
@@ -215,12 +215,12 @@ class Pooling(Module):
 
 class MaxPool2d(Pooling):
     def forward(self, x: ArrayLike) -> Tensor:
-        return convolution.max_pool2d(x, self.kernel_size, self.stride, self.padding)
+        return pooling.max_pool2d(x, self.kernel_size, self.stride, self.padding)
 
 
 class AvgPool2d(Pooling):
     def forward(self, x: ArrayLike) -> Tensor:
-        return convolution.avg_pool2d(x, self.kernel_size, self.stride, self.padding)
+        return pooling.avg_pool2d(x, self.kernel_size, self.stride, self.padding)
 
 
 class ReLU(Module):

@@ -12,7 +12,8 @@ from autograd_mini.nn import init
 from autograd_mini.nn.layers import only_defaults, per_group
 from autograd_mini.nn.module import Module, Parameter
 from autograd_mini.ops.neural.activations import as_float
-from autograd_mini.ops.neural.convolution import Size, conv_transpose2d, pair
+from autograd_mini.ops.neural.convolution import conv_transpose2d
+from autograd_mini.ops.neural.windows import Size, pair
 
 
 class ConvTranspose2d(Module):

@@ -12,7 +12,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from autograd_mini.core.arrays import Shape, Value
 from autograd_mini.core.op import Op
-from autograd_mini.ops.neural.convolution import fold, unfold, window_max
+from autograd_mini.ops.neural.pooling import window_max
+from autograd_mini.ops.neural.windows import fold, unfold
 from autograd_mini.ops.numpy_api.sparse import sparse_matmul
 from autograd_mini.ops.primitives.indexing import gather, is_last, scatter, slice_, update_slice
 from autograd_mini.ops.primitives.products import contract, matmul

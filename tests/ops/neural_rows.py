@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 import autograd_mini as am
-from autograd_mini.ops.neural import convolution, normalization
+from autograd_mini.ops.neural import normalization, windows
 from autograd_mini.testing import arrays
 from tests.ops import references
 from tests.ops.rows import (
@@ -69,6 +69,6 @@ row(
 POOLS = given(IMAGES, kernel_size=[2, (3, 2)], stride=[None, *STRIDES], padding=[0, 1])
 row("max_pool2d", POOLS, am.max_pool2d, references.max_pool2d)
 LAYOUT = {"size": (2, 2), "stride": (1, 1), "dilation": (1, 1)}
-row("fold", given((1, 1, 1, 2, 2, 2)), lambda w: convolution.fold(w, shape=(1, 1, 2, 3), **LAYOUT),
+row("fold", given((1, 1, 1, 2, 2, 2)), lambda w: windows.fold(w, shape=(1, 1, 2, 3), **LAYOUT),
     lambda w: sum(np.pad(w[:, :, 0, n], [(0, 0)] * 3 + [(n, 1 - n)]) for n in (0, 1)))  # fmt: skip
 row("avg_pool2d", POOLS, am.avg_pool2d, references.avg_pool2d)

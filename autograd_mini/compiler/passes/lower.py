@@ -43,7 +43,7 @@ from autograd_mini.compiler.passes.strides import (
 )
 from autograd_mini.core.arrays import Shape
 from autograd_mini.core.op import Op
-from autograd_mini.ops.neural.convolution import fold, unfold
+from autograd_mini.ops.neural.windows import fold, unfold
 from autograd_mini.ops.primitives import indexing, reductions, shapes
 from autograd_mini.tracing.program import Instruction, Var, live
 

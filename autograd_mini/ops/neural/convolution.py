@@ -1,4 +1,4 @@
-"""Convolution and pooling, composed from one adjoint pair: unfold and fold.
+"""Convolution, as a product of an image's windows and the filters.
 
 Images are (batch, channels, height, width). A convolution leaves its result channels-last in
 memory, where the next op's loops run fastest; shapes do not show it.
@@ -9,101 +9,26 @@ import operator
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from autograd_mini.core.arrays import Shape, Value
 from autograd_mini.core.op import Op
 from autograd_mini.core.tensor import Tensor, as_tensor
-from autograd_mini.ops.neural.activations import as_float
+from autograd_mini.ops.neural.windows import (
+    Pair,
+    Size,
+    Widths,
+    fold,
+    layout_of,
+    padded_windows,
+    pair,
+    single,
+)
 from autograd_mini.ops.numpy_api.rearranging import padded
-from autograd_mini.ops.primitives.elementwise import chain
 from autograd_mini.ops.primitives.products import contract
 from autograd_mini.ops.primitives.shapes import copy
 
-Pair = tuple[int, int]
-Size = int | Pair
-Widths = tuple[Pair, ...]  # before and after each axis
 WIDE = 16  # channels that fill a vector
-
-
-def _unfold(x: Value, size: Pair, stride: Pair, dilation: Pair) -> Value:
-    """Every window as a view: (batch, channels, rows, columns, window rows, window columns)."""
-    reach = [(n - 1) * gap + 1 for n, gap in zip(size, dilation, strict=True)]
-    windows = sliding_window_view(x, reach, axis=(2, 3), writeable=x.flags.writeable)
-    return windows[:, :, :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
-
-
-def _fold(windows: Value, shape: tuple[int, ...], **layout: Pair) -> Value:
-    out = np.zeros_like(windows[..., 0, 0], shape=shape)
-    targets = _unfold(out, **layout)
-    for row, column in np.ndindex(*layout["size"]):
-        targets[..., row, column] += windows[..., row, column]
-    return out
-
-
-unfold: Op = Op(
-    "unfold", _unfold, lambda g, out, x, **layout: fold(g, shape=x.shape, **layout), kind="view"
-)
-fold: Op = Op("fold", _fold, lambda g, out, x, shape, **layout: unfold(g, **layout), kind="unview")
-
-
-def first_max_rule(grad: Value, out: Value, windows: Value, is_padding: Value) -> Value:
-    """The first of equal elements takes the whole gradient, as in PyTorch."""
-    rows, columns = windows.shape[-2:]
-    dtype = np.min_scalar_type(2 * rows * columns)
-    position = np.arange(rows * columns, dtype=dtype).reshape(rows, columns)
-    # Arithmetic on masks, since np.where is many times slower on unpredictable ones.
-    loses = windows < out[..., None, None]
-    handicap = (loses if is_padding is False else loses | is_padding).astype(dtype) * (
-        rows * columns
-    )
-    first = (handicap + position).min(axis=(-2, -1), keepdims=True)
-    return chain(position == first, grad[..., None, None])
-
-
-window_max = Op(
-    "window_max", lambda windows, is_padding: windows.max(axis=(-2, -1)), first_max_rule, None
-)
-
-
-def pair(name: str, value: Value, least: int = 1) -> Pair:
-    both = tuple(value) if np.iterable(value) else (value, value)
-    if len(both) != 2 or not all(isinstance(n, int | np.integer) and n >= least for n in both):
-        raise ValueError(f"{name} must be one or two integers of at least {least}, not {value!r}")
-    return int(both[0]), int(both[1])
-
-
-def layout_of(
-    name: str, x: Tensor, size: Size, stride: Size, padding: Value, dilation: Size
-) -> dict[str, Any]:
-    """The arguments of `padded_windows`, checked."""
-    if x.ndim != 4:
-        raise ValueError(f"{name} takes (batch, channels, height, width), not shape {x.shape}")
-    size, stride = pair("kernel_size", size), pair("stride", stride)
-    dilation = pair("dilation", dilation)
-    spans = [(n - 1) * gap for n, gap in zip(size, dilation, strict=True)]
-    if padding == "same":
-        if stride != (1, 1):
-            raise ValueError(f"{name} with padding='same' needs stride 1")
-        widths = [(span // 2, span - span // 2) for span in spans]
-    else:
-        widths = [(n, n) for n in pair("padding", 0 if padding == "valid" else padding, 0)]
-    if any(n + sum(w) <= span for n, w, span in zip(x.shape[2:], widths, spans, strict=True)):
-        raise ValueError(f"{name} cannot fit a window of {size} into images of shape {x.shape}")
-    return {"size": size, "stride": stride, "padding": tuple(widths), "dilation": dilation}
-
-
-def padded_windows(x: Value, padding: Widths, fill: float = 0, **layout: Pair) -> Value:
-    if any(map(sum, padding)):
-        x = padded(x, [(0, 0), (0, 0), *padding], fill)
-    return unfold(x, **layout)
-
-
-def windows_of(
-    name: str, x: Tensor, size: Size, stride: Size, padding: Value, dilation: Size, fill: float = 0
-) -> Value:
-    return padded_windows(x, fill=fill, **layout_of(name, x, size, stride, padding, dilation))
 
 
 def in_groups(x: Value, axis: int, groups: int) -> Value:
@@ -248,10 +173,6 @@ def conv1d(
     return conv2d(*rows, bias, (1, stride), widths, (1, dilation), groups)[:, :, 0]
 
 
-def single(name: str, value: Value, least: int = 1) -> int:
-    return pair(name, (least, *value) if np.iterable(value) else value, least)[1]
-
-
 def conv_transpose2d(
     x: ArrayLike,
     weight: ArrayLike,
@@ -280,37 +201,3 @@ def conv_transpose2d(
     image, widths = (whole + extra - 2 * crop).tolist(), tuple((n, n) for n in crop.tolist())
     layout: dict[str, Any] = {"size": size, "stride": stride, "dilation": dilation}
     return with_bias(name, spread_back(x, weight, image, groups, widths, **layout).copy("K"), bias)
-
-
-def pooling_windows(
-    name: str, x: Value, size: Size, stride: Size | None, padding: Size, fill: float
-) -> Value:
-    halves = zip(pair("padding", padding, 0), pair("kernel_size", size), strict=True)
-    if any(2 * width > n for width, n in halves):
-        raise ValueError(f"{name} takes padding of at most half the window, not {padding}")
-    stride = size if stride is None else stride
-    return windows_of(name, as_float(x), size, stride, padding, 1, fill)
-
-
-def max_pool2d(
-    x: ArrayLike, kernel_size: Size, stride: Size | None = None, padding: Size = 0
-) -> Tensor:
-    """The largest element of each window. The stride defaults to the window's size."""
-    if np.ndim(x) == 3:
-        return max_pool2d(as_tensor(x)[None], kernel_size, stride, padding)[0]
-    windows = pooling_windows("max_pool2d", x, kernel_size, stride, padding, -np.inf)
-    is_padding: Value = False
-    if any(pair("padding", padding, 0)):  # which ties with pixels of -inf
-        blank = np.zeros((1, 1, *np.shape(x)[2:]), np.float32)
-        is_padding = pooling_windows("max_pool2d", blank, kernel_size, stride, padding, 1) > 0
-    return as_tensor(window_max(windows, is_padding))
-
-
-def avg_pool2d(
-    x: ArrayLike, kernel_size: Size, stride: Size | None = None, padding: Size = 0
-) -> Tensor:
-    """The mean of each window, in which padding counts as zeros."""
-    if np.ndim(x) == 3:
-        return avg_pool2d(as_tensor(x)[None], kernel_size, stride, padding)[0]
-    windows = pooling_windows("avg_pool2d", x, kernel_size, stride, padding, 0)
-    return as_tensor(windows.mean(axis=(-2, -1)))
