@@ -18,6 +18,7 @@ class Workload:
     clip: float | None = None
     channels: tuple = ()  # of 3x3 convolutions, each with ReLU and 2x2 pooling
     dtype: str = "float32"
+    images: str = "fashion-mnist"
 
     def data(self):
         """Samples and labels: uint8 pixels where the network takes images, else floats."""
@@ -29,7 +30,7 @@ class Workload:
         from autograd_mini.data import load_dataset, load_sample
 
         if folder := os.environ.get("AUTOGRAD_MINI_TEST_DATA"):
-            train = load_dataset(Path(folder, "fashion-mnist")).train
+            train = load_dataset(Path(folder, self.images)).train
             images, labels = train.images, train.labels
         else:  # as much memory as the full set takes
             train = load_sample().train
@@ -66,6 +67,7 @@ class Workload:
 WORKLOADS = {
     "fashion_sigmoid": Workload((784, 128, 10), 200, 300, "sigmoid", "sgd"),
     "mnist_relu": Workload((784, 100, 10), 128, 468, clip=5.0),
+    "mnist_relu_on_digits": Workload((784, 100, 10), 128, 468, clip=5.0, images="mnist"),
     "tiny": Workload((2, 16, 16, 2), 100, 2000),
     "odd": Workload((331, 97, 53, 7), 77, 600),
     "deep": Workload((64, 128, 128, 128, 128, 10), 64, 400, "tanh"),

@@ -103,3 +103,23 @@ def test_numpy_decides_on_a_bad_matrix(f, bad):
             step(bad)
     else:
         np.testing.assert_allclose(step(bad), expected, 1e-12)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("shape", [(131, 947, 75), (1001, 53, 10)])
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_skipping_zeros_changes_no_result(shape, order, dtype, threads):
+    def draw(density):
+        x = rng.standard_normal(shape[:2]) * (rng.random(shape[:2]) < density)
+        return x.astype(dtype, order=order)
+
+    weight = rng.standard_normal(shape[1:]).astype(dtype)
+    skipping, dense = (warmed(lambda a, b: a @ b, draw(p), weight) for p in (0.05, 1))
+    assert "survey" in skipping.source and "survey" not in dense.source
+    for x in map(draw, (0, 0.05, 1)):
+        assert skipping(x, weight).tobytes() == dense(x, weight).tobytes()
+    x = draw(0.05)
+    x[7, 9], weight[20, 3], weight[-1, -1] = np.nan, np.inf, np.nan
+    assert_same(skipping(x, weight), x @ weight)
+    assert skipping.is_compiled

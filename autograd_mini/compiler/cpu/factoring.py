@@ -8,9 +8,8 @@ from __future__ import annotations
 
 import functools
 
-from autograd_mini.compiler.cpu.matmul import block
 from autograd_mini.compiler.cpu.target import target
-from autograd_mini.compiler.cpu.task import Task
+from autograd_mini.compiler.cpu.task import Task, block
 from autograd_mini.compiler.passes.ir import Factoring
 
 LOST = 1e-13  # the size of a pivot, against what was subtracted from it

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterable
 
 import numpy as np
 
 from autograd_mini.compiler.cpu.target import target
-from autograd_mini.compiler.cpu.task import Task
+from autograd_mini.compiler.cpu.task import Task, block
+from autograd_mini.compiler.cpu.zeros import survey_source
 from autograd_mini.compiler.passes.ir import Product
 from autograd_mini.compiler.passes.strides import Buffer, cuts
 from autograd_mini.core.arrays import Array
@@ -33,11 +33,11 @@ class ProductWriter:
     def __init__(self) -> None:
         self.panels: dict[tuple[int, str], Buffer] = {}
         self.kept: dict[tuple[Product, int], Buffer] = {}  # whole strips, for later products
-        self.tables: dict[bytes, Buffer] = {}
+        self.tables: dict[tuple[str, bytes], Buffer] = {}
 
     def table(self, numbers: Array) -> tuple[Buffer, int]:
         new = Buffer(numbers.size, numbers.dtype, "kept", numbers)
-        return self.tables.setdefault(numbers.tobytes(), new), 0
+        return self.tables.setdefault((numbers.dtype.char, numbers.tobytes()), new), 0
 
     def tasks(self, product: Product, part: int) -> list[Task]:
         """One for each strip of columns."""
@@ -53,7 +53,16 @@ class ProductWriter:
         tables = [self.table(t) for t in (batches, left.rows, left.columns, right.rows)]
         stride = int(out.rows[1] - out.rows[0]) if m > 1 else 0
         depth, tasks = math.ceil(k / math.ceil(k / DEPTH)), []
-        for cut in cuts(all_vectors, math.ceil(all_vectors / widest)):
+        strips = cuts(all_vectors, math.ceil(all_vectors / widest))
+        height, lists = tile_rows(m, max(cut.stop - cut.start for cut in strips)), []
+        if product.skips_zeros and (is_run(left.columns) or is_run(left.rows)):
+            size = math.ceil(m / height) * math.ceil(k / depth) * (depth + 1)
+            found, flags = (Buffer(n, np.dtype(np.int32)) for n in (size, depth))
+            lists = [(found, 0), self.table(np.arange(depth, dtype=np.int32))]
+            source = survey_source(dtype.name, height, lanes * is_run(left.columns))
+            pointers = [(left.buffer, int(left.batch[0])), (found, 0), (flags, 0), *tables[1:3]]
+            tasks.append(Task(source, pointers, [m, k, depth], f"survey of {m} x {k} for zeros"))
+        for cut in strips:
             start, vectors = cut.start * lanes, cut.stop - cut.start
             columns = right.columns[start : cut.stop * lanes]
             if product.packer:
@@ -66,10 +75,12 @@ class ProductWriter:
                 (panel, 0),
                 *tables,
                 self.table(columns - columns[0]),
+                *(lists or [(panel, 0)] * 2),
             ]
             packs, keeps_all = product.packer in (None, product), product.packer is not None
             sizes = [len(batches), m, k, len(columns), stride, depth, packs, keeps_all]
-            source = tile_source(dtype.name, tile_rows(m, vectors), vectors, lanes)
+            rows = height if lists else tile_rows(m, vectors)
+            source = tile_source(dtype.name, rows, vectors, lanes, bool(lists))
             if is_run(columns):
                 pack = copying_source(dtype.name, vectors, lanes)
             else:
@@ -81,10 +92,6 @@ class ProductWriter:
 
 def is_run(offsets: Array) -> bool:
     return bool((offsets[1:] - offsets[:-1] == 1).all())
-
-
-def block(indent: int, lines: Iterable[str]) -> str:
-    return ("\n" + "    " * indent).join(lines)
 
 
 # Each of these packs `count` rows of `n` columns into a panel whose rows are `width` apart.
@@ -126,7 +133,7 @@ def copying_source(dtype: str, vectors: int, lanes: int) -> str:
 
 
 @functools.cache
-def tile_source(dtype: str, rows: int, vectors: int, lanes: int) -> str:
+def tile_source(dtype: str, rows: int, vectors: int, lanes: int, skips: bool) -> str:
     """A tile of `rows` by `vectors` sums stays in registers while the inner axis goes by."""
     width, live = vectors * lanes, ["full"] * (vectors - 1) + ["edge"]
     tile = [(r, v, f"out{r} + {v * lanes}") for r in range(rows) for v in range(vectors)]
@@ -139,14 +146,27 @@ def tile_source(dtype: str, rows: int, vectors: int, lanes: int) -> str:
         steps += [f"sum{r}_{v} = fma(a{r}, b{v}, sum{r}_{v})" for v in range(vectors)]
     earlier = (f"sum{r}_{v} += load({place}, {live[v]})" for r, v, place in tile)
     stores = (f"store({place}, sum{r}_{v}, {live[v]})" for r, v, place in tile)
+    check = [  # 0 times NaN or infinity is not 0
+        "spoilt = ~full",
+        f"for j in range(0, count * {width}, {lanes}):",
+        "    spoilt |= ~(absolute(load(panel + j, full)) < 1e999)",
+        "visits_all = any_lane(spoilt, full) != 0",
+    ]
+    listed = [
+        "visits = where(visits_all, count, to_int64(lists[0]))",
+        "columns = pointer(where(visits_all, task[10], address(lists + 1)), int32)",
+        "lists += depth + 1",
+        "for visit in range(visits):",
+        "    j = to_int64(columns[visit])",
+    ]
     return f"""def kernel(table):
     task = pointer(table)
-    batches = pointer(task[4])
+    batches, lists = pointer(task[4]), pointer(task[9], int32)
     left_rows, left_columns, right_rows = pointer(task[5]), pointer(task[6]), pointer(task[7])
-    m, k, n, stride, depth = task[10], task[11], task[12], task[13], task[14]
-    packs, keeps_all, pack = task[15], task[16], task[17]
+    m, k, n, stride, depth = task[12], task[13], task[14], task[15], task[16]
+    packs, keeps_all, pack = task[17], task[18], task[19]
     full, edge = lanes({lanes}), lanes({lanes}, n - {width - lanes})
-    for batch in range(0, 3 * task[9], 3):
+    for batch in range(0, 3 * task[11], 3):
         out = pointer(task[0], {dtype}) + batches[batch]
         left = pointer(task[1], {dtype}) + batches[batch + 1]
         right = pointer(task[2], {dtype}) + batches[batch + 2]
@@ -155,12 +175,13 @@ def tile_source(dtype: str, rows: int, vectors: int, lanes: int) -> str:
             panel = pointer(task[3], {dtype}) + keeps_all * top * {width}
             if packs:
                 call(pack, panel, right, right_rows + top, task[8], count, n, {width})
+            {block(3, check * skips)}
             for i in range(0, m, {rows}):
                 # A tile that hangs over the last row computes that row more than once.
                 {block(4, starts)}
                 {block(4, bases)}
                 {" = ".join(f"sum{r}_{v}" for r, v, _ in tile)} = neutral_add({dtype}, full)
-                for j in range(count):
+                {block(4, listed if skips else ["for j in range(count):"])}
                     column = left_columns[top + j]
                     {block(5, steps)}
                 {block(4, outputs)}

@@ -1,5 +1,6 @@
-"""One call of a kernel."""
+"""One call of a kernel, and a help for writing its source."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from autograd_mini.compiler.passes.strides import Buffer
@@ -13,3 +14,7 @@ class Task(NamedTuple):
     sizes: list[int]
     label: str
     helpers: tuple[str, ...] = ()  # the sources of kernels that it calls
+
+
+def block(indent: int, lines: Iterable[str]) -> str:
+    return ("\n" + "    " * indent).join(lines)

@@ -13,7 +13,7 @@ import numpy as np
 
 from autograd_mini.compiler.frontend.guards import ERROR_SETTING, errors_are_quiet
 from autograd_mini.compiler.frontend.profiler import Profiler
-from autograd_mini.compiler.frontend.program import Place, Program, Result
+from autograd_mini.compiler.frontend.program import Place, Program, Result, has_runs_of_zeros
 from autograd_mini.core.arrays import Array, Value, read_only
 from autograd_mini.core.graph import Leaf, ancestors, is_live, next_serial
 from autograd_mini.core.hooks import Change, no_grad, observers, setting
@@ -24,6 +24,7 @@ from autograd_mini.core.trees import leaves, map_tree
 from autograd_mini.core.views import base_of, view_of
 from autograd_mini.ops.custom import CustomOp
 from autograd_mini.ops.primitives import reductions, shapes
+from autograd_mini.ops.primitives.products import matmul
 from autograd_mini.tracing.program import Var
 from autograd_mini.tracing.recorder import Recorder
 from autograd_mini.tracing.tracer import LOST, ScalarTracer, is_tracer, real_of, tracer_for
@@ -223,6 +224,8 @@ class CallRecorder(Recorder):
         elif not self._is_constant(op, operands, out) and not self._expand(op, inputs, params, out):
             self.emit(op, operands, params, out)
             self._note_origins(op, operands, params, self.instructions[-1].out)
+            if op is matmul and out.ndim == 2 and has_runs_of_zeros(array_of(inputs[0])):
+                self.program.with_zeros.add(self.instructions[-1].out)
         self.remember(out, operands)
 
     def _is_constant(self, op: Op, operands: tuple[Any, ...], out: Tensor) -> bool:

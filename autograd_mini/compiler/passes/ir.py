@@ -178,6 +178,7 @@ class Product:
     left: Matrices
     right: Matrices
     result: View  # all of `out`, in the shape of the op's result
+    skips_zeros: bool = False
     # If several have this very `right`: the first of them, which packs it for all.
     packer: Product | None = None
     pieces: list[Product] = field(default_factory=list)  # one for each thread
