@@ -138,14 +138,15 @@ def recall(node: Node) -> tuple[Tensor, list[Value]]:
 
 def unbroadcast(share: Value, node: Node, index: int, on_tensors: bool) -> Value:
     """Give a rule's result the shape and dtype of its input, so that no rule has to."""
-    shape, dtype = node.values[index].shape, node.values[index].dtype
-    if type(share) is dtype.type and not shape and not on_tensors:
+    shape, dtype = (value := node.values[index]).shape, value.dtype
+    is_plain = type(share) is np.ndarray or type(share) is dtype.type
+    if is_plain and not on_tensors and share.shape == shape and share.dtype == dtype:
         return share
     if share is None:
         raise TypeError(f"a rule of {described(node)} returned None")
     if on_tensors:
         share = as_tensor(share)
-    elif not isinstance(share, np.ndarray | np.generic):
+    elif not is_plain:
         share = np.asarray(share)
     if share.shape != shape:
         extra, total = share.ndim - len(shape), np.sum if on_tensors else summed

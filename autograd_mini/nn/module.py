@@ -11,12 +11,14 @@ from numpy.typing import ArrayLike, DTypeLike
 from autograd_mini import habits
 from autograd_mini.core.arrays import NUMBERS
 from autograd_mini.core.hooks import Scope, current_scope
+from autograd_mini.core.operators import PLAIN
 from autograd_mini.core.sites import Site, is_library, user_site
 from autograd_mini.core.tensor import Tensor
 from autograd_mini.core.trees import held_by
 from autograd_mini.nn.state import Unmatched, load_tensors, snapshot
 
 Hook = Callable[["Module", tuple[Any, ...], Any], Any]
+Members = list[tuple[str, Any]]
 
 
 class Parameter(Tensor):
@@ -34,13 +36,16 @@ class Parameter(Tensor):
         super().__init__(data, requires_grad, dtype, name)
 
 
+PLAIN.add(Parameter)
+
+
 def dotted(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
 
 
 def members(name: str, item: Any) -> Iterator[tuple[str, Any]]:
     """An attribute, or what it holds if it is a container."""
-    if isinstance(item, Tensor | Module):
+    if isinstance(item, (Tensor, Module)):
         yield name, item
         return
     for key, inner in held_by(item):
@@ -141,36 +146,43 @@ class Module:
         setattr(self, name, Tensor(value))
         self._buffers = (*self._buffers, name)
 
-    def _members(self) -> Iterator[tuple[str, Any]]:
+    def _members(self) -> Members:
+        found: Members = []
         for name, item in vars(self).items():
-            if type(item) not in NUMBERS:
-                yield from members(name, item)
+            if isinstance(item, Tensor):
+                found.append((name, item))
+            elif type(item) not in NUMBERS:
+                found += members(name, item)
+        return found
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
         return ((name, item) for name, item in self._members() if isinstance(item, Module))
 
-    def _every_path(self, prefix: str, *outer: Module) -> Iterator[tuple[str, Module]]:
-        yield prefix, self
-        for name, child in self.named_children():
-            if id(child) not in map(id, (self, *outer)):  # it may refer to its owner
-                yield from Module._every_path(child, dotted(prefix, name), self, *outer)
+    def _every_path(self, prefix: str, *outer: int) -> list[tuple[str, Module, Members]]:
+        """Each module under each of its names, with its members."""
+        outer, own = (id(self), *outer), self._members()
+        found = [(prefix, self, own)]
+        for name, item in own:
+            if isinstance(item, Module) and id(item) not in outer:  # it may refer to its owner
+                found += Module._every_path(item, dotted(prefix, name), *outer)
+        return found
 
     def named_modules(self, prefix: str = "") -> Iterator[tuple[str, Module]]:
         """This module and all that are inside it, each once, under its first dotted name."""
-        return iter(each_once(self._every_path(prefix)))
+        return iter(each_once(path[:2] for path in self._every_path(prefix)))
 
     def modules(self) -> Iterator[Module]:
         return (module for _, module in self.named_modules())
 
     def named_state(self) -> Iterator[tuple[str, Tensor]]:
         """The parameters and buffers themselves."""
-        for prefix, module in self._every_path(""):
-            for name, item in Module._own_state(module):
-                yield dotted(prefix, name), item
+        for prefix, module, own in self._every_path(""):
+            for name, item in own:
+                if Module._is_state(module, name, item):
+                    yield dotted(prefix, name), item
 
-    def _own_state(self) -> Iterator[tuple[str, Tensor]]:
-        members = self._members()
-        return ((n, x) for n, x in members if isinstance(x, Parameter) or n in self._buffers)
+    def _is_state(self, name: str, item: Any) -> bool:
+        return isinstance(item, Parameter) or name in self._buffers
 
     def named_parameters(self) -> list[tuple[str, Parameter]]:
         """Each parameter once, under its first dotted name."""
@@ -238,8 +250,8 @@ class Container(Module):
 
     layers: Any
 
-    def _members(self) -> Iterator[tuple[str, Any]]:
-        return ((name.removeprefix("layers."), item) for name, item in super()._members())
+    def _members(self) -> Members:
+        return [(name.removeprefix("layers."), item) for name, item in super()._members()]
 
     def __len__(self) -> int:
         return len(self.layers)

@@ -16,10 +16,8 @@ from autograd_mini.optim.groups import Group, checked, settings_of
 Parameters = Iterable[Tensor] | Iterable[dict[str, Any]]
 
 
-def flush_subnormals(average: Value, step: Value) -> Value:
+def flush_subnormals(average: Value) -> Value:
     """A dead unit's averages decay into numbers so small that arithmetic on them is slow."""
-    if isinstance(step, float) and float(step) % 16:  # eagerly it costs three passes
-        return average
     return np.where(abs(average) < np.finfo(average.dtype).tiny, 0, average)
 
 
@@ -100,15 +98,16 @@ class Optimizer:
                 for weight, (count, *state) in zip(group.parameters, states, strict=False):
                     if not weight.requires_grad or (gradient := weight.grad) is None:
                         continue
-                    step, value, grad = take_out(count)[()] + 1, take_out(weight), to_read(gradient)
+                    step, value, grad = to_read(count) + 1, take_out(weight), to_read(gradient)
                     kind = value.dtype.char
                     if kind not in "fd":  # a complex weight descends along the conjugate
                         value, grad = as_reals(value), as_reals(np.conjugate(grad))
                     value, *averages = update(value, grad, lr, step, *map(take_out, state))
                     put_back(weight, value[0] + 1j * value[1] if kind in "FD" else value)
                     put_back(count, step)
+                    is_due = not (isinstance(step, float) and float(step) % 16)  # it costs 3 passes
                     for tensor, average in zip(state, averages, strict=True):
-                        put_back(tensor, flush_subnormals(average, step))
+                        put_back(tensor, flush_subnormals(average) if is_due else average)
 
     def _tensors(self) -> dict[str, Tensor]:
         named = {

@@ -130,7 +130,7 @@ class Adam(Optimizer):
         change *= grad
         square += change
         # Both bias corrections are folded into two scalars, which saves passes over the arrays.
-        root = np.sqrt(1 - beta2**step)
+        root = (1 - beta2**step) ** 0.5
         spread = np.sqrt(square)
         spread += (self.eps * root).astype(dtype)
         change = mean / spread

@@ -238,10 +238,13 @@ class GuardBuilder:
         name, require = self.name(item), self.guards.require
         if isinstance(item, dict | types.MappingProxyType):
             keys, values = tuple(item), tuple(item.values())
-            if not item and type(item) is dict:
-                return require(f"not {name}", label)
-            require(f"same_items({name}, {self.name(keys)})", label, 100 + 20 * len(keys))
-            require(f"same_items({name}.values(), {self.name(values)})", label, 20 * len(keys))
+            if type(item) is dict and len(item) <= 8 and all(type(key) is str for key in keys):
+                checks = (f" and {name}[{self.name(k)}] is {self.name(v)}" for k, v in item.items())
+                order = f"[*{name}] == {self.name([*keys])}" if item else f"not {name}"
+                require(order + "".join(checks), label, 100)  # faster when spelled out
+            else:
+                require(f"same_items({name}, {self.name(keys)})", label, 100 + 20 * len(keys))
+                require(f"same_items({name}.values(), {self.name(values)})", label, 20 * len(keys))
             if isinstance(item, collections.defaultdict):
                 self._pin(f"{name}.default_factory", item.default_factory, label)
             for key, value in zip(keys, values, strict=True):

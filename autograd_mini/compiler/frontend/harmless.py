@@ -37,6 +37,12 @@ WRAPPERS: tuple[type, ...] = (
     type({}.keys()), type({}.values()), type({}.items()),
 )  # fmt: skip
 
+DESCRIPTORS = (
+    types.MethodDescriptorType,
+    types.WrapperDescriptorType,
+    types.ClassMethodDescriptorType,
+)
+
 # Modules whose functions and types in C only compute, and the exceptions among them.
 PURE_MODULES = {
     "builtins", "math", "cmath", "operator", "_operator", "itertools", "functools", "_functools",
@@ -78,6 +84,8 @@ def is_harmless(item: Any) -> bool:
         return True
     if kind is type(np.sum):
         return item not in NUMPY_WRITERS
+    if kind is classmethod:  # as `__class_getitem__` is, in every collection
+        return is_harmless(item.__func__)
     if issubclass(kind, UNCHANGING):
         return is_in_c(kind)
     if issubclass(kind, type) and is_in_c(item):
@@ -86,6 +94,7 @@ def is_harmless(item: Any) -> bool:
         return item.__module__ in PURE_MODULES and item.__name__ not in IMPURE
     if kind is types.BuiltinFunctionType and isinstance(item.__self__, types.ModuleType):
         return item.__self__.__name__ in PURE_MODULES and item.__name__ not in IMPURE
-    if kind in (types.MethodDescriptorType, types.WrapperDescriptorType):
-        return item.__objclass__ is not np.ndarray and is_harmless(item.__objclass__)
+    if kind in DESCRIPTORS:
+        owner = item.__objclass__
+        return owner is not np.ndarray and (owner.__module__ == "typing" or is_harmless(owner))
     return kind.__module__ == "typing" or kind.__name__ == "_lru_list_elem"  # see _pin_cache

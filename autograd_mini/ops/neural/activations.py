@@ -25,7 +25,7 @@ def _sigmoid(x: Value) -> Value:
 
 def peak_of(x: Value, axis: Any) -> Value:
     """Each sample's maximum. It is finite for a sample that is all masked by -inf."""
-    if type(x) is np.ndarray and axis in (-1, x.ndim - 1) and x.size > 1024:
+    if type(x) is np.ndarray and axis in (-1, x.ndim - 1) and x.size > 128:
         rows = x.reshape(-1, x.shape[-1])  # on short rows, argmax is four times as fast as max
         peak = rows[np.arange(len(rows)), rows.argmax(1)].reshape(*x.shape[:-1], 1)
     else:
@@ -102,17 +102,26 @@ def _normal_cdf(x: Value) -> Value:
     return np.abs((x >= 0) - tail)  # np.where is many times slower on unpredictable signs
 
 
+def odds_against(x: Value) -> Value:
+    """(1 - s) / s for the sigmoid s. A compiled call has this exp from the forward pass."""
+    with np.errstate(over="ignore"):
+        odds = np.exp(-x)
+    is_finite = type(odds) is np.ndarray and odds.max(initial=0) < np.inf
+    return odds if is_finite else np.minimum(odds, np.finfo(x.dtype).max)
+
+
 def _sigmoid_slope(x: Value, sigmoid: Value) -> Value:
-    with np.errstate(over="ignore"):  # as in the forward, so a compiled call does this once
-        value = 1 / (1 + (odds := np.exp(-x)))
-    return np.minimum(odds, np.finfo(x.dtype).max) * value * value
+    return odds_against(x) * sigmoid * sigmoid
 
 
-# As `tanh_slope`: s·(1 - s) would be 0 in the right tail.
+# s·(1 - s) would be 0 in the right tail.
 sigmoid_slope = Op(
-    "sigmoid_slope", _sigmoid_slope, by_slope(lambda out, x, s: out * (1 - 2 * s)), None,
+    "sigmoid_slope",
+    _sigmoid_slope,
+    by_slope(lambda out, x, s: -out),
+    by_slope(lambda out, x, s: odds_against(x) * s * 2),
     kind="activation",
-)  # fmt: skip
+)
 sigmoid_op = Op(
     "sigmoid", _sigmoid, by_slope(lambda out, x: sigmoid_slope(x, out)), kind="activation"
 )

@@ -11,6 +11,7 @@ from autograd_mini.core.tensor import Tensor, as_tensor
 from autograd_mini.ops.neural.activations import as_float, log_softmax_op, softplus
 from autograd_mini.ops.primitives.elementwise import chain, nonzero
 from autograd_mini.ops.primitives.indexing import check_range
+from autograd_mini.ops.primitives.reductions import total_of
 from autograd_mini.tracing.recorder import as_array
 
 
@@ -46,7 +47,7 @@ def is_target(scores: Value, labels: Value) -> Value:
 
 def counted(labels: Value, classes: int, ignore: int) -> Value:
     """The labels, checked, and with -1 for those to ignore."""
-    labels = labels.astype(np.int64)
+    labels = labels.astype(np.int64, copy=False)
     counts = labels != ignore
     return check_range(labels * counts, size=classes, what="label") - ~counts
 
@@ -54,7 +55,7 @@ def counted(labels: Value, classes: int, ignore: int) -> Value:
 def _nll_loss(log_probs: Value, labels: Value, reduction: str, ignore: int) -> Value:
     axis = class_axis(log_probs)
     labels = counted(labels, log_probs.shape[axis], ignore)
-    losses = np.where(is_target(log_probs, labels), -log_probs, 0).sum(axis=axis)
+    losses = 0 - total_of(np.where(is_target(log_probs, labels), log_probs, 0), axis).squeeze(axis)
     if reduction != "mean" or not losses.size:
         return reduce(losses, reduction)
     return losses.sum() / number_of(labels >= 0, losses.dtype)
@@ -62,13 +63,15 @@ def _nll_loss(log_probs: Value, labels: Value, reduction: str, ignore: int) -> V
 
 def number_of(counts: Value, dtype: Any) -> Value:
     """As a divisor: where all is ignored, the loss is 0."""
+    if type(counts) is np.ndarray:
+        return dtype.type(np.count_nonzero(counts) or 1)
     return np.maximum(counts.sum(), 1).astype(dtype)
 
 
 def nll_rule(
     grad: Value, out: Value, log_probs: Value, labels: Value, reduction: str, ignore: int
 ) -> Value:
-    counts = labels.astype(np.int64) != ignore
+    counts = labels.astype(np.int64, copy=False) != ignore
     if reduction == "mean":
         grad = grad / number_of(counts, grad.dtype)
     share = spread(np.where(counts, -grad, 0), class_axis(log_probs))

@@ -21,6 +21,13 @@ def _update_slice(value: Value, target: Array, key: Key, add: bool) -> Array:
     return target
 
 
+def _gather(x: Array, *indices: Value) -> Value:
+    is_list = len(indices) == 1 and getattr(indices[0], "ndim", 0) == 1
+    if is_list and x.ndim > 1 and x.size and x.flags.c_contiguous and indices[0].dtype.kind == "i":
+        return x.take(indices[0], 0)  # which copies rows faster
+    return x[indices]
+
+
 def _scatter(value: Value, target: Array, *indices: Value, add: bool) -> Array:
     if add and len(indices) == 1 and target.ndim > 1 and np.size(value) >= 1024:
         add_rows(target, indices[0], value)
@@ -72,7 +79,7 @@ def _partition_order(x: Array, kth: Any, axis: int) -> Array:
 
 
 def _check_range(x: Value, size: int, what: str) -> Value:
-    if x.size and not 0 <= x.min() <= x.max() < size:
+    if x.size and not 0 <= x.flat[x.argmin()] <= x.flat[x.argmax()] < size:  # sooner than min
         bad = x[(x < 0) | (x >= size)].flat[0]
         raise IndexError(f"{what} {bad} is out of range: it must be from 0 to {size - 1}")
     return x
@@ -92,7 +99,7 @@ update_slice: Update = Update(
 )
 gather = Op(
     "gather",
-    lambda x, *indices: x[indices],
+    _gather,
     lambda i, g, out, inputs: Patch(scatter, (g, *inputs[1:]), {"add": True}),
     kind="gather",
     variadic=True,

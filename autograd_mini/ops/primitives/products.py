@@ -27,12 +27,14 @@ def as_matrices(grad: Value, a: Value, b: Value) -> tuple[Value, Value, Value]:
 
 
 def _matmul(a: Value, b: Value) -> Value:
-    if getattr(a, "ndim", 0) > 2 == np.ndim(b) and a.size and a.flags.c_contiguous:
+    if type(a) is np.ndarray and a.ndim > 2 == np.ndim(b) and a.size and a.flags.c_contiguous:
         return (a.reshape(-1, a.shape[-1]) @ b).reshape(*a.shape[:-1], b.shape[1])  # one product
     return np.matmul(a, b)
 
 
 def matmul_left_rule(grad: Value, out: Value, a: Value, b: Value) -> Value:
+    if a.ndim == b.ndim == 2:
+        return grad @ b.T
     if a.ndim == b.ndim == 1:
         return grad * b
     grad, _, b = as_matrices(grad, a, b)
@@ -40,6 +42,8 @@ def matmul_left_rule(grad: Value, out: Value, a: Value, b: Value) -> Value:
 
 
 def matmul_right_rule(grad: Value, out: Value, a: Value, b: Value) -> Value:
+    if a.ndim == b.ndim == 2:
+        return a.T @ grad
     if b.ndim == 1 and a.ndim <= 2:
         return grad @ a if grad.ndim else grad * a
     grad, a, matrix = as_matrices(grad, a, b)

@@ -26,7 +26,7 @@ def kept(reduced: Value, x: Value, axis: Axes) -> Value:
 def total_of(x: Value, axis: Any) -> Value:
     """A sum that keeps its axes. On an array it is faster than NumPy's."""
     axes = (axis,) if type(axis) is int and 0 <= axis < x.ndim else as_axes(axis, x.ndim)
-    return sum_(x, axis=axes, keepdims=True)
+    return (summed if type(x) is np.ndarray else sum_)(x, axis=axes, keepdims=True)
 
 
 def extreme_rule(grad: Value, out: Value, x: Value, axis: Axes, keepdims: bool) -> Value:
