@@ -18,6 +18,7 @@ lint: $(VENV)/.has-dev $(VENV)/.has-lint
 
 benchmark: $(VENV)/.has-bench
 	$(BIN)/python tests/benchmarks/steps.py
+	$(BIN)/python tests/benchmarks/beyond.py
 	$(BIN)/python tests/benchmarks/overheads.py
 
 pictures: $(VENV)/.has-fast

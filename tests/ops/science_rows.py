@@ -70,6 +70,11 @@ numpy_rows(
 numpy_rows("kron", pairs([(2, 2), (2, 3)], [(2,), (1, 2)], [(), (2,)]))
 numpy_rows("vecdot linalg.vecdot", given((2, 3), (1, 3), axis=[-1, 1]) | given((2, 3), (3,)))
 numpy_rows("matvec" * hasattr(np, "matvec"), given((2, 2, 3), (3,)))
+if hasattr(np, "minmax"):
+    row("minmax", given((3, 4), axis=[None, 1]), lambda x, axis: np.stack(np.minmax(x, axis)))
+if hasattr(np, "top_k"):
+    TOPS = given(((3, 4)), axis=[0, -1], mode=["largest", "smallest"])
+    row("top_k", TOPS, lambda x, **options: np.top_k(x, 2, **options)[0])
 numpy_rows("vecmat" * hasattr(np, "vecmat"), given((2,), (2, 2, 3)))
 numpy_rows("linalg.matmul linalg.tensordot linalg.cross", given((3, 3), (3, 3)))
 numpy_rows("linalg.outer", given((2,), (3,)))

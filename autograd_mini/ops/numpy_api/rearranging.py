@@ -111,6 +111,19 @@ def _sort(x: Value, axis: int | None = -1, kind: Any = None, *, stable: Any = No
     return ordered if axis is None else laid_out(ordered, array_of(x))
 
 
+def _top_k(x: Value, k: int, *, axis: Any = -1, mode: str = "largest", sorted: bool = True) -> Any:
+    x, axis = (np.ravel(x), 0) if axis is None else (x, axis)
+    if mode not in ("largest", "smallest") or not 0 <= k <= x.shape[axis]:
+        raise ValueError(f"top_k cannot take the {k} {mode} along axis {axis} of shape {x.shape}")
+    keys = x if mode == "smallest" else ~x if x.dtype.kind in "iub" else -x  # NaN stays last
+    indices = np.take(argsort(keys, axis=axis, kind="stable"), np.arange(k), axis)
+    return np.take_along_axis(x, indices, axis), indices
+
+
+if hasattr(np, "top_k"):  # in the newest NumPy
+    implements(np.top_k, as_is=True)(_top_k)
+
+
 @implements(np.partition)
 def _partition(x: Value, kth: Any, axis: int | None = -1) -> Value:
     x, axis = (x.ravel(), 0) if axis is None else (x, axis)

@@ -210,3 +210,11 @@ def _all(x: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
 @implements(np.ptp)
 def _ptp(x: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
     return _max(x, axis, keepdims=keepdims) - _min(x, axis, keepdims=keepdims)
+
+
+def _minmax(x: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
+    return np.min(x, axis, keepdims=keepdims), np.max(x, axis, keepdims=keepdims)
+
+
+if hasattr(np, "minmax"):  # from NumPy 2.6
+    implements(np.minmax, as_is=True)(_minmax)

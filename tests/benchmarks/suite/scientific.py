@@ -8,7 +8,6 @@ import numpy as np
 class Ours:
     def __init__(self, compiled):
         import autograd_mini as am
-        from autograd_mini.scipy.linalg import solve_triangular
 
         self.xp, self.array = np, np.asarray
         self.finish = am.compile if compiled else lambda f: f
@@ -17,11 +16,13 @@ class Ours:
             am.jacobian,
             am.hessian,
         )
-        self.softplus, self.solve_triangular = am.softplus, solve_triangular
+        self.softplus = am.softplus
 
     def solve_lower(self, lower, b):
 
-        return self.solve_triangular(lower, b, lower=True)
+        from autograd_mini.scipy.linalg import solve_triangular
+
+        return solve_triangular(lower, b, lower=True)
 
     def loop(self, body, state, inputs):
         for x in inputs:
