@@ -1,8 +1,10 @@
 """The kernels at sizes that threads share, their accuracy, and their cache."""
 
+import errno
 import os
 import subprocess
 import sys
+from subprocess import PIPE
 
 import numpy as np
 import pytest
@@ -207,7 +209,12 @@ def test_processes_share_the_cache_on_a_processor_without_wide_vectors(tmp_path)
 
     def start():
         command = [sys.executable, "-c", SCRIPT]
-        return subprocess.Popen(command, env=os.environ | plain, stdout=subprocess.PIPE, text=True)
+        try:
+            return subprocess.Popen(command, env=os.environ | plain, stdout=PIPE, text=True)
+        except OSError as error:
+            if error.errno == errno.ENOEXEC:
+                pytest.skip("an emulated Python cannot start another")
+            raise
 
     racing = [start(), start()]
     assert all(process.communicate()[0].startswith("True") for process in racing)

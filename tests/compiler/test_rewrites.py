@@ -12,7 +12,7 @@ rng = np.random.default_rng(0)
 
 
 def test_a_repeated_product_is_computed_once():
-    a = rng.standard_normal((9, 9))
+    a = rng.standard_normal((4, 4))
     step = check_pure(lambda a: np.tanh(a @ a) + (a @ a) ** 2, a)
     assert step.source.count("product of") == 1
 
