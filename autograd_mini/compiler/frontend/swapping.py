@@ -57,9 +57,10 @@ def take_back(survivors: list[Any]) -> None:
     """Put the real arrays wherever a function has stored tracers. It takes a walk over the heap."""
     replacements = {id(tracer): real_of(tracer) for tracer in survivors}
     while survivors:
-        holders, tuples = gc.get_referrers(*survivors), list[Any]()
+        asked = tuple(survivors)  # from Python 3.14, a call's own arguments are a holder too
+        holders, tuples = gc.get_referrers(*asked), list[Any]()
         for holder in holders:
-            if holder is not survivors and holder is not tuples:
+            if holder is not survivors and holder is not asked:
                 if issubclass(type(holder), tuple) and is_nested(holder):
                     inner = [replacements.get(id(item), item) for item in holder]
                     replacements[id(holder)] = tuple.__new__(type(holder), inner)
