@@ -130,7 +130,7 @@ for name, f in {"eig": np.linalg.eig, "eigvals": lambda a: [np.linalg.eigvals(a)
         f"linalg.{name}",
         given(SQUARE | SPIRAL),
         lambda a, f=f: as_reals([x + 0j for x in f(a)]),
-        value_sets_form=True,
+        value_sets_form=np.linalg.eigvals(np.eye(1)).dtype.kind == "f",  # newer NumPy: complex
     )
 flat_rows("linalg.lstsq", pairs([apart(3, 2), (3,)], [apart(4, 2), (4, 2)]), value_sets_form=True)
 flat_rows("linalg.lstsq", given(apart(2, 3), (2,)), label=" with too few equations")
