@@ -8,7 +8,8 @@ import pytest
 import autograd_mini as am
 from autograd_mini.check.sandbox import graph_of
 from autograd_mini.core.backward import Patch
-from autograd_mini.ops.primitives.elementwise import flat, undefined
+from autograd_mini.ops.primitives.cones import undefined
+from autograd_mini.ops.primitives.elementwise import flat
 from autograd_mini.ops.special import unknown
 from tests.ops.table import ROWS, all_ops, examples
 

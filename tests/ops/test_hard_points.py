@@ -199,3 +199,36 @@ def test_cholesky_of_a_matrix_that_is_inverted_by_halves(size):
     half_log_det = am.grad(lambda a: np.log(np.linalg.diagonal(np.linalg.cholesky(a))).sum())
     expected = np.tril(np.linalg.inv(a)) * (1 - np.eye(size) / 2)
     np.testing.assert_allclose(half_log_det(a), expected, atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("kinked", "smooth"),
+    [
+        (lambda x: abs(x) ** 2, lambda x: x**2),
+        (lambda x: abs(x) @ abs(x), lambda x: x @ x),
+        (lambda x: np.cosh(abs(x)), np.cosh),
+        (lambda x: np.exp(-np.square(abs(x) / x[1])), lambda x: np.exp(-np.square(x / x[1]))),
+        (lambda x: np.log1p((abs(x[::-1]) ** 2).sum()), lambda x: np.log1p((x * x).sum())),
+        (lambda x: (x / abs(x).max()) ** 2, lambda x: (x / x[1]) ** 2),
+        (lambda x: (abs(x) * [0, 1, 0, 0]).sum() ** 2, lambda x: x[1] ** 2),
+    ],
+)
+def test_a_function_that_is_smooth_around_abs_has_its_true_derivatives_at_zero(kinked, smooth):
+    x = np.array([0.0, 2.0, 0.0, -1.0])
+
+    def derivatives(function):
+        def total(x):
+            return function(x).sum()
+
+        twice_back = am.grad(lambda x: am.grad(total)(x) @ np.arange(1.0, 5.0))
+        compiled = am.compile(am.hessian(total))
+        return [
+            am.grad(total)(x),
+            am.hessian(total)(x),
+            twice_back(x),
+            am.vmap(am.hessian(total))(np.stack([x + 0.5, x]))[1],
+            [compiled(x + 0.5 * (call < 3)) for call in range(4)][-1],
+        ]
+
+    for found, expected in zip(derivatives(kinked), derivatives(smooth), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-12)

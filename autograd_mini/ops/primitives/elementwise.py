@@ -6,7 +6,6 @@ from collections.abc import Callable
 import numpy as np
 
 from autograd_mini.core.arrays import NUMBERS, Value
-from autograd_mini.core.hooks import grad_enabled
 from autograd_mini.core.op import Op, Rule
 from autograd_mini.core.operators import REGISTRY
 from autograd_mini.core.tensor import Tensor
@@ -108,26 +107,6 @@ tanh_slope = Op(
     "tanh_slope", _tanh_slope, by_slope(lambda out, x, tanh: -2 * tanh * out), None,
     kind="activation",
 )  # fmt: skip
-# Zero, with a derivative of NaN where `at` holds.
-undefined = Op(
-    "undefined",
-    lambda x, at: np.where(at, 0, np.zeros_like(x)),
-    lambda g, out, x, at: np.where(at, chain(g, np.nan), 0),
-    None,
-    kind="activation",
-)
-
-
-def of_cone(grad: Value, out: Value, x: Value, slope: Value) -> Value:
-    """The gradient of a length, whose slope is taken as 0 at the tip of its cone.
-
-    A function that is flat at the tip, such as the square, has a second derivative of 0 / 0 there.
-    That is made NaN, or it would pass for 0.
-    """
-    share = chain(grad, slope)
-    if getattr(grad, "requires_grad", False) and grad_enabled.get():
-        return share + undefined(np.broadcast_to(x, share.shape), (out == 0) & (grad == 0))
-    return share
 
 
 def nonzero(x: Value) -> Value:
@@ -156,17 +135,6 @@ smooth(np.square, lambda out, x: 2 * x)
 smooth(np.sqrt, lambda out, x: 0.5 / out)
 smooth(np.cbrt, lambda out, x: 1 / (3 * out * out))
 smooth(np.reciprocal, lambda out, x: -out * out)
-ufunc(
-    np.absolute,
-    lambda g, out, x: (
-        of_cone(g, out, x, conj(np.sign(x))) if x.dtype.kind == "c" else chain(g, np.sign(x))
-    ),
-)
-ufunc(
-    np.hypot,
-    lambda g, out, x, y: of_cone(g, out, x, x / nonzero(out)),
-    lambda g, out, x, y: of_cone(g, out, y, y / nonzero(out)),
-)
 ufunc(np.sign, sign_rule)
 ufunc(np.copysign, by_slope(lambda out, x, y: np.sign(x) * np.sign(out)), flat)
 ufunc(np.fmod, lambda g, out, x, y: g, by_slope(lambda out, x, y: np.rint((out - x) / y)))

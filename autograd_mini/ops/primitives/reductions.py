@@ -8,7 +8,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from autograd_mini.core.arrays import Value
 from autograd_mini.core.op import Op
 from autograd_mini.core.sums import summed
-from autograd_mini.ops.primitives.elementwise import conj, nonzero, of_cone
+from autograd_mini.ops.primitives.cones import of_cone
+from autograd_mini.ops.primitives.elementwise import conj, nonzero
 
 Axes = tuple[int, ...]
 
