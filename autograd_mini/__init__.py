@@ -42,7 +42,7 @@ from autograd_mini.transforms.forward import jvp
 from autograd_mini.transforms.jacobians import hessian, jacobian
 from autograd_mini.transforms.reverse import grad, gradients, value_and_grad, vjp
 from autograd_mini.transforms.vmap import vmap
-from autograd_mini.viz import summary  # noqa: F401  # it has to be there before any backward pass
+from autograd_mini.viz import notes  # noqa: F401  # it has to be there before any backward pass
 
 if TYPE_CHECKING:
     from autograd_mini.check import AnomalyError, GradcheckError, detect_anomaly, gradcheck

@@ -11,7 +11,14 @@ from numpy.typing import ArrayLike
 
 from autograd_mini.core.arrays import NUMBERS, Value
 from autograd_mini.core.graph import Leaf, Node, Source, ancestors
-from autograd_mini.core.hooks import backward_hooks, grad_enabled, is_traced, observers, setting
+from autograd_mini.core.hooks import (
+    Visitor,
+    backward_hooks,
+    grad_enabled,
+    is_traced,
+    observers,
+    setting,
+)
 from autograd_mini.core.sites import describe_site
 from autograd_mini.core.sums import summed
 from autograd_mini.core.tensor import Tensor, adopt, as_tensor, source_of, wrap
@@ -29,16 +36,17 @@ def backpropagate(
     seeds: dict[Source, Tensor],
     targets: Collection[Source],
     create_graph: bool = False,
-    free: bool | None = None,
+    free: bool = False,
+    visitors: Collection[Visitor] = (),
 ) -> dict[Source, Tensor]:
     """The gradient of each target that `seeds` reach through `order`, which is oldest first.
 
     The rules run on bare arrays, which is fast, unless their own graph is wanted or they are
-    traced. `backward_hooks` are called if `free` is given.
+    traced.
     """
     on_tensors, stack, wanted = create_graph or is_traced(), observers.get(), set(order)
     sums = Sums({node: seed if on_tensors else seed._array[()] for node, seed in seeds.items()})
-    found, hooks = {}, () if free is None else backward_hooks
+    found = {}
     # A slope may be infinite on a branch that was not taken; that deserves no warning.
     with setting(grad_enabled, create_graph), np.errstate(all="ignore"):
         while order:
@@ -47,8 +55,8 @@ def backpropagate(
                 continue
             if node in targets:
                 found[node] = sums.hand_over(node, grad)
-            for hook in hooks:
-                hook(node, grad._array if on_tensors else grad, bool(free))
+            for visit in visitors:
+                visit(node, grad._array if on_tensors else grad, free)
             if type(node) is Leaf:
                 continue
             assert type(node) is Node
@@ -225,7 +233,8 @@ def accumulate(output: Tensor, grad: ArrayLike | None, free: bool, create_graph:
             require_intact(node)
         if node.retained or type(node) is Leaf:
             owners[node] = node.retained() if node.retained else node.weight  # type: ignore[union-attr]
-    found = backpropagate(order, {root: seed}, owners, create_graph, free)
+    visitors = [visit for hook in backward_hooks if (visit := hook(order, seed, free))]
+    found = backpropagate(order, {root: seed}, owners, create_graph, free, visitors)
     with setting(grad_enabled, create_graph):
         for node, gradient in found.items():
             if (owner := owners[node]) is not None:

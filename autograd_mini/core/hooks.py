@@ -72,8 +72,10 @@ grad_enabled: ContextVar[bool] = ContextVar("grad_enabled", default=True)
 inside_transform: ContextVar[bool] = ContextVar("inside_transform", default=False)
 current_scope: ContextVar[Scope | None] = ContextVar("current_scope", default=None)
 observers: ContextVar[tuple[Observer, ...]] = ContextVar("observers", default=())
-# `Tensor.backward` calls each with a node, its gradient, and whether its arrays are about to go.
-backward_hooks: list[Callable[[Source, Value, bool], None]] = []
+# Backward calls it with each node, its gradient, and whether its arrays are about to go.
+Visitor = Callable[["Source", Value, bool], None]
+# `Tensor.backward` first calls each with the nodes, oldest first, the seed, and whether it frees.
+backward_hooks: list[Callable[[list[Source], Tensor, bool], Visitor | None]] = []
 
 
 class Setting(Generic[T]):

@@ -22,7 +22,7 @@ def take_out(tensor: Tensor) -> Value:
     if tensor._alias is not None:
         sever(tensor)
     if not is_alone(tensor):
-        tensor._array = tensor._array.copy("K")
+        tensor._array = tensor._array.__copy__()  # in the same order, sooner than copy("K")
     tensor._leaf = None
     return tensor._array
 

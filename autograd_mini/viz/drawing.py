@@ -16,6 +16,7 @@ from autograd_mini.viz.culprit import mark_culprit
 from autograd_mini.viz.dot import Picture
 from autograd_mini.viz.fold import Folding
 from autograd_mini.viz.formatting import counted
+from autograd_mini.viz.notes import begin
 from autograd_mini.viz.page import page
 from autograd_mini.viz.reading import Culprit, Given, Graph, read_graph
 from autograd_mini.viz.render import render
@@ -68,7 +69,8 @@ def read_failure(error: GradcheckError) -> Graph:
     order = list(filter(is_live, ancestors(root := source_of(output))))
     leaves, seed = {x for x in order if type(x) is Leaf}, wrap(np.ones(output.shape, output.dtype))
     with setting(observers, ()):
-        grads = backpropagate(order, {root: seed}, leaves, free=False)
+        visitors = [visit] if (visit := begin(order, seed, False)) else []
+        grads = backpropagate(order, {root: seed}, leaves, visitors=visitors)
     graph = read_graph(output, Given({x: name for name, x in variables.items()}, grads))
     faulty = next((x for x in graph if x.node and x.node is error.culprit), None)
     if faulty:

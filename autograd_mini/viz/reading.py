@@ -15,6 +15,7 @@ from autograd_mini.core.sites import Site
 from autograd_mini.core.tensor import Tensor, array_of, grad_of, source_of
 from autograd_mini.nn.module import Parameter
 from autograd_mini.ops.primitives.shapes import transpose
+from autograd_mini.viz.notes import catch_up
 from autograd_mini.viz.summary import Summary, measure
 
 Role = Literal["input", "constant", "parameter", "op", "module", "fold"]
@@ -179,6 +180,7 @@ def read_graph(tensor: Tensor, given: Given | None = None) -> Graph:
     root, modules = source_of(tensor), Modules()
     everything = ancestors(root)
     nodes = [node for node in everything if type(node) is Node]
+    catch_up(nodes)
     calls = [modules.calls(node.scope) for node in nodes]
     # Until backward has passed through this tensor, any gradient behind it is another graph's.
     differentiated = type(root) is Leaf or root.note is not None

@@ -19,7 +19,7 @@ from workloads import WORKLOADS
 import autograd_mini as am
 from autograd_mini import nn
 from autograd_mini.core.hooks import backward_hooks
-from autograd_mini.viz.summary import FIRST_PASSES
+from autograd_mini.viz.notes import FIRST_PASSES
 
 NODES = 50_000
 random = np.random.default_rng(0)

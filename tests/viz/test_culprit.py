@@ -5,7 +5,7 @@ import pytest
 
 import autograd_mini as am
 from autograd_mini import nn
-from autograd_mini.viz.summary import FIRST_PASSES
+from autograd_mini.viz.notes import FIRST_PASSES
 from tests.viz.models import with_a_root_at_zero
 from tests.viz.pictures import cards, differentiated, verdict
 

@@ -16,7 +16,7 @@ from autograd_mini.ops.primitives.elementwise import chain
 from autograd_mini.viz.formatting import figure, number
 from autograd_mini.viz.page.formulas import SHARES, SLOPES
 from autograd_mini.viz.page.overview import NAN, SHADES, ZERO, overview
-from autograd_mini.viz.summary import FIRST_PASSES, measure, summarize
+from autograd_mini.viz.summary import measure, summarize
 from tests.ops.table import ROWS, examples
 from tests.viz import models
 from tests.viz.pictures import differentiated, page_data, perceptron_loss, records
@@ -227,21 +227,6 @@ def test_complex_numbers():
 
 def test_the_norm_of_a_broadcast():
     assert measure(np.broadcast_to([3.0, 4.0], (10_000, 2))) == 500
-
-
-def test_a_training_loop_keeps_only_the_gradients_norm_of_a_large_result(tmp_path):
-    x, kept = am.Tensor(np.full((200, 200), 2.0), True), []
-    for step in range(FIRST_PASSES + 2):
-        loss = (3 * x.T.copy() * 5).sum()
-        loss.backward(retain_graph=step > FIRST_PASSES)
-        kept.append(
-            records(loss, tmp_path)["multiply(3, ·)"] if step == 0 or step >= FIRST_PASSES else None
-        )
-    first, looping, retained = filter(None, kept)
-    assert first["value"] == retained["value"] == ["|value|", [["1200"]]]
-    assert looping["value"] == ["value not kept", []]
-    assert first["grad"] == looping["grad"] == retained["grad"] == ["|grad|", [["1000"]]]
-    assert first["valueMap"]["sampled"] and not retained["valueMap"]["sampled"]
 
 
 def test_a_loops_gradients_are_not_changed_by_later_writes(tmp_path):

@@ -1,0 +1,230 @@
+"""What backward leaves on a graph's nodes for a picture, after it has freed their arrays.
+
+This runs in every training step and a picture is rare, so it puts work off. A small array stays
+whole, and most graphs are gone before it is due to be summarized. A large one has to go at once.
+A training loop keeps less: its leaves, if they are smaller than its results, and otherwise only the
+norm of a large gradient.
+
+A node's note is its value and its gradient, and a constant's is its value. Each is an array, a
+`Summary`, or the first fields of one, which are quicker to make.
+"""
+
+from __future__ import annotations
+
+import cmath
+import contextlib
+import math
+import operator
+from collections import deque
+from collections.abc import Callable
+from weakref import ref
+
+import numpy as np
+
+from autograd_mini.core.arrays import Array, Value, is_abstract
+from autograd_mini.core.backward import backpropagate
+from autograd_mini.core.graph import Leaf, Node, Source, ancestors, is_live
+from autograd_mini.core.hooks import Visitor, backward_hooks, observers, setting
+from autograd_mini.core.op import Update
+from autograd_mini.core.tensor import Tensor
+from autograd_mini.ops.primitives.shapes import transpose
+from autograd_mini.viz.summary import SAMPLED, measure, summarize
+
+SMALL = 2 * SAMPLED  # an array of no more elements is not worth the bookkeeping
+LARGE = 2**15  # an array of more is not kept
+ROOM = 2**23  # elements of the values that one pass may keep whole
+LATEST_PASSES = 4  # keep those; older ones are summarized
+FIRST_PASSES = 8  # from one line of code, after which that line counts as a training loop
+MARK = None, None  # the note of a transposed leaf, which is drawn as a mark on its edge
+
+Leaves = dict[Leaf, Array]  # with their values as the ops saw them
+
+
+def apart(array: Array) -> Array:
+    """The array, without the large one that it may be a part of."""
+    return array.copy("K") if LARGE < getattr(array.base, "size", 0) > array.size else array
+
+
+class Notes:
+    """Takes them during one pass. If it is `thorough`, a large array leaves a summary."""
+
+    __slots__ = ("kept", "measured", "room", "thorough")
+
+    def __init__(self, root: Node, leaves: Leaves, thorough: bool) -> None:
+        # The output and the nodes that hold the most. They lead to all the others.
+        self.kept: list[ref[Source]] = [ref(root)]
+        self.room, self.thorough = ROOM, thorough
+        self.measured: tuple[ref[Array], float] | None = None  # the last gradient, and its norm
+        for leaf, value in leaves.items():
+            if leaf.weight is None and (leaf.note is None or type(leaf.note[0]) is tuple):
+                leaf.note = (self.of_constant(leaf, value),)
+
+    def leave(self, node: Source, grad: Value, freeing: bool) -> None:
+        if type(node) is not Node:
+            return
+        out: Value = node.out
+        if node.op is transpose and type(node.inputs[0]) is Leaf and not node.name:
+            node.note = MARK  # holding a weight would make the optimizer copy it
+        elif type(node.op) is Update:
+            node.note = self.of_update(node, out, grad, freeing)
+        elif not freeing:
+            node.note = out, grad
+        elif (size := out.size) <= SMALL or (size <= LARGE and self.keeps(node, size)):
+            node.note = out if out.base is None else apart(out), grad
+        else:
+            node.note = self.of_large(node, out, grad)
+
+    def keeps(self, source: Source, size: int) -> bool:
+        """Whether there is room for an array to stay whole for now."""
+        if size > self.room:
+            return False
+        self.room -= size
+        self.kept.append(ref(source))
+        return True
+
+    def of_large(self, node: Node, out: Array, grad: Array) -> tuple[Value, Value]:
+        if is_abstract(out):
+            return out, out
+        # Sums and views pass the same memory on, which is measured once.
+        memory: Value = grad if grad.base is None else grad.base
+        if type(memory) is not np.ndarray or memory.size != grad.size or 0 in grad.strides:
+            size = measure(grad)
+        elif (measured := self.measured) and measured[0]() is memory:
+            size = measured[1]
+        else:
+            self.measured = ref(memory), (size := measure(memory))
+        if not math.isfinite(size):
+            self.thorough = True
+            if self.keeps(node, out.size):  # for the rules that may be to blame to run again
+                return out, grad
+        if self.thorough:
+            return summarize(out), summarize(grad)
+        shape, dtype = out.shape, out.dtype
+        return (shape, dtype), (shape, dtype, size)
+
+    def of_update(self, node: Node, out: Array, grad: Array, freeing: bool) -> tuple[Value, Value]:
+        """A write's gradient is about to change in place."""
+        if is_abstract(out):  # one of a large array's many states, in a loop that writes to it
+            note = out, out
+        elif not freeing or (out.size <= LARGE and self.keeps(node, out.size)):
+            note = out, grad
+        else:
+            note = self.of_large(node, out, grad)
+        self.measured = None
+        return note[0], grad.copy() if note[1] is grad else note[1]
+
+    def of_constant(self, leaf: Leaf, value: Array) -> Value:
+        size = value.size
+        if size <= SMALL or is_abstract(value) or (size <= LARGE and self.keeps(leaf, size)):
+            return apart(value)
+        return summarize(value) if self.thorough else (value.shape, value.dtype)
+
+    def expire(self) -> None:
+        """Summarize what is left of the pass, unless its graph was retained."""
+        if living := [*filter(None, map(operator.call, self.kept))]:
+            for source in ancestors(*living):
+                if source.note and not is_live(source):
+                    source.note = tuple(map(summarize, source.note))
+
+
+def is_deferred(node: Node) -> bool:
+    """Whether the note of a loss is its leaves, value and seed, for its pass to run again."""
+    return node.note is not None and len(node.note) == 3
+
+
+def expire(root: Node) -> None:
+    """Let go of what a deferred pass kept. Shapes stay."""
+    root.note = (), root.note[1].dtype
+
+
+def run_again(root: Node) -> None:
+    """An op with a state of its own may now fail, or give another loss. Then only shapes stay."""
+    leaves, loss, seed = root.note
+    expire(root)
+    if any(map(is_abstract, leaves.values())):
+        return
+    order = ancestors(root)
+    freed = [node for node in order if type(node) is Node and node.out is None]
+    with setting(observers, ()), contextlib.suppress(Exception):
+        for node in freed:
+            node.values = [getattr(x, "out", leaves.get(x, x)) for x in node.inputs]
+            node.out = np.asarray(node.op.forward(*node.values, **node.params))
+        if np.isclose(np.asarray(root.out), loss, atol=0):
+            order = [source for source in order if source.requires_grad]
+            visitors = [start_notes(root, leaves, thorough=True)]
+            backpropagate(order, {root: seed}, (), free=True, visitors=visitors)
+    for node in freed:
+        node.out, node.values = None, []
+
+
+def catch_up(nodes: list[Node]) -> None:
+    """Take the notes of these nodes that were put off. Until then each is a shape and a dtype."""
+    drawn = set(nodes)
+    for root in [*map(operator.call, latest)]:
+        if type(root) is Node and is_deferred(root) and not drawn.isdisjoint(ancestors(root)):
+            run_again(root)
+    for node in nodes:
+        if node.note and isinstance(node.note[1], np.dtype):
+            node.note = (node.note, node.note) if node.out is None else None
+
+
+passes: dict[int, int] = {}  # by the address of a site's instruction, since code is slow to hash
+latest: deque[Callable[[], Notes | Node | None]] = deque([lambda: None] * LATEST_PASSES)
+
+
+def remember(notes: Callable[[], Notes | Node | None]) -> None:
+    latest.append(notes)
+    if (due := latest.popleft()()) is None:
+        return
+    if type(due) is Notes:
+        due.expire()
+    elif type(due) is Node and is_deferred(due):
+        expire(due)
+
+
+def start_notes(root: Node, leaves: Leaves, thorough: bool) -> Visitor:
+    notes = Notes(root, leaves, thorough)
+    remember(lambda: notes)
+    return notes.leave
+
+
+def has_results(order: list[Source], size: int) -> bool:
+    """Whether the ops of a pass made that many elements."""
+    for node in order:
+        if type(node) is Node and node.out is not None and (size := size - node.out.size) <= 0:
+            return True
+    return False
+
+
+def begin(order: list[Source], seed: Tensor, freeing: bool) -> Visitor | None:
+    """Choose how to take a pass's notes. Each line here shows in the time of a small step."""
+    if type(root := order[-1]) is not Node:
+        return None
+    leaves, size = {}, 0
+    for node in order:
+        if type(node) is Node:
+            out: Value = node.out
+            node.note = out.shape, out.dtype
+            index = 0
+            for source in node.inputs:
+                if type(source) is Leaf:
+                    leaves[source] = node.values[index]
+                index += 1  # noqa: SIM113  # `enumerate` is slower
+    code, offset = root.site
+    if (count := passes.get(site := id(code) + offset, 0)) < FIRST_PASSES:
+        passes[site] = count + 1
+        return start_notes(root, leaves, thorough=True)
+    if out.ndim or observers.get() or not freeing or not cmath.isfinite(out):
+        return start_notes(root, leaves, thorough=not math.isfinite(measure(out)))
+    for leaf, value in leaves.items():
+        size += value.size
+        if leaf.weight is None and leaf.note is None:
+            leaf.note = ((value.shape, value.dtype),)
+    if size > LARGE and (size > ROOM or not has_results(order, size - LARGE)):
+        return start_notes(root, leaves, thorough=False)
+    root.note = leaves, out, seed
+    remember(ref(root))  # weakly, for what it holds has to go with its graph
+    return None
+
+
+backward_hooks.append(begin)
