@@ -2,11 +2,12 @@
 
 This runs in every training step and a picture is rare, so it puts work off. A small array stays
 whole, and most graphs are gone before it is due to be summarized. A large one has to go at once.
-A training loop keeps less: its leaves, if they are smaller than its results, and otherwise only the
-norm of a large gradient.
+A training loop keeps only its leaves, from which a picture runs the pass again. Where they are too
+large for that, it goes on as before, but a large array leaves only its gradient's norm.
 
 A node's note is its value and its gradient, and a constant's is its value. Each is an array, a
-`Summary`, or the first fields of one, which are quicker to make.
+`Summary`, or the first fields of one, which are quicker to make. A note that was put off is only
+a shape and a dtype, and that of its loss is what the pass needs to run again.
 """
 
 from __future__ import annotations
@@ -188,12 +189,15 @@ def start_notes(root: Node, leaves: Leaves, thorough: bool) -> Visitor:
     return notes.leave
 
 
-def has_results(order: list[Source], size: int) -> bool:
-    """Whether the ops of a pass made that many elements."""
+def is_cheap_to_keep(leaves: Leaves, order: list[Source]) -> bool:
+    """The optimizer has to copy a weight that is kept, which may be much beside the ops' work."""
+    excess = sum([value.size for leaf, value in leaves.items() if leaf.weight is not None]) - LARGE
     for node in order:
-        if type(node) is Node and node.out is not None and (size := size - node.out.size) <= 0:
-            return True
-    return False
+        if excess <= 0:
+            break
+        if type(node) is Node and node.out is not None and node.op is not transpose:
+            excess -= 2 * node.out.size
+    return excess <= 0
 
 
 def begin(order: list[Source], seed: Tensor, freeing: bool) -> Visitor | None:
@@ -220,7 +224,7 @@ def begin(order: list[Source], seed: Tensor, freeing: bool) -> Visitor | None:
         size += value.size
         if leaf.weight is None and leaf.note is None:
             leaf.note = ((value.shape, value.dtype),)
-    if size > LARGE and (size > ROOM or not has_results(order, size - LARGE)):
+    if size > LARGE and (size > ROOM or not is_cheap_to_keep(leaves, order)):
         return start_notes(root, leaves, thorough=False)
     root.note = leaves, out, seed
     remember(ref(root))  # weakly, for what it holds has to go with its graph
