@@ -2,8 +2,7 @@
 
 This runs in every training step and a picture is rare, so it puts work off. A small array stays
 whole, and most graphs are gone before it is due to be summarized. A large one has to go at once.
-A training loop keeps only its leaves, from which a picture runs the pass again. Where they are too
-large for that, it goes on as before, but a large array leaves only its gradient's norm.
+A training loop keeps only its leaves, from which a picture runs the pass again.
 
 A node's note is its value and its gradient, and a constant's is its value. Each is an array, a
 `Summary`, or the first fields of one, which are quicker to make. A note that was put off is only
@@ -27,13 +26,14 @@ from autograd_mini.core.backward import backpropagate
 from autograd_mini.core.graph import Leaf, Node, Source, ancestors, is_live
 from autograd_mini.core.hooks import Visitor, backward_hooks, observers, setting
 from autograd_mini.core.op import Update
-from autograd_mini.core.tensor import Tensor
+from autograd_mini.core.tensor import Tensor, array_of, source_of
 from autograd_mini.ops.primitives.shapes import transpose
 from autograd_mini.viz.summary import SAMPLED, measure, summarize
 
 SMALL = 2 * SAMPLED  # an array of no more elements is not worth the bookkeeping
 LARGE = 2**15  # an array of more is not kept
 ROOM = 2**23  # elements of the values that one pass may keep whole
+CACHED = 2**17  # elements of weights that are copied within a core's own cache
 LATEST_PASSES = 4  # keep those; older ones are summarized
 FIRST_PASSES = 8  # from one line of code, after which that line counts as a training loop
 MARK = None, None  # the note of a transposed leaf, which is drawn as a mark on its edge
@@ -47,78 +47,48 @@ def apart(array: Array) -> Array:
 
 
 class Notes:
-    """Takes them during one pass. If it is `thorough`, a large array leaves a summary."""
+    """Takes them during one pass."""
 
-    __slots__ = ("kept", "measured", "room", "thorough")
+    __slots__ = ("kept", "room")
 
-    def __init__(self, root: Node, leaves: Leaves, thorough: bool) -> None:
+    def __init__(self, root: Node, leaves: Leaves) -> None:
         # The output and the nodes that hold the most. They lead to all the others.
         self.kept: list[ref[Source]] = [ref(root)]
-        self.room, self.thorough = ROOM, thorough
-        self.measured: tuple[ref[Array], float] | None = None  # the last gradient, and its norm
+        self.room = ROOM
         for leaf, value in leaves.items():
             if leaf.weight is None and (leaf.note is None or type(leaf.note[0]) is tuple):
-                leaf.note = (self.of_constant(leaf, value),)
+                leaf.note = (apart(value) if self.keeps(leaf, value) else summarize(value),)
 
     def leave(self, node: Source, grad: Value, freeing: bool) -> None:
         if type(node) is not Node:
             return
         out: Value = node.out
+        is_write = type(node.op) is Update
         if node.op is transpose and type(node.inputs[0]) is Leaf and not node.name:
             node.note = MARK  # holding a weight would make the optimizer copy it
-        elif type(node.op) is Update:
-            node.note = self.of_update(node, out, grad, freeing)
+        elif is_write and is_abstract(out):  # one of a large array's many states, in a loop
+            node.note = out, out
         elif not freeing:
             node.note = out, grad
-        elif (size := out.size) <= SMALL or (size <= LARGE and self.keeps(node, size)):
-            node.note = out if out.base is None else apart(out), grad
-        else:
-            node.note = self.of_large(node, out, grad)
+        elif self.keeps(node, out):
+            node.note = apart(out), grad
+        elif math.isfinite(getattr(summary := summarize(grad), "norm", 0)):
+            node.note = summarize(out), summary
+        else:  # whole, for the rules that may be to blame to run again
+            node.note = (out, grad) if self.has_room(node, out) else (summarize(out), summary)
+        if is_write and node.note[1] is grad:  # which is about to change in place
+            node.note = node.note[0], grad.copy()
 
-    def keeps(self, source: Source, size: int) -> bool:
-        """Whether there is room for an array to stay whole for now."""
-        if size > self.room:
+    def keeps(self, source: Source, array: Array) -> bool:
+        """Whether an array stays whole for now."""
+        return array.size <= SMALL or (array.size <= LARGE and self.has_room(source, array))
+
+    def has_room(self, source: Source, array: Array) -> bool:
+        if array.size > self.room:
             return False
-        self.room -= size
+        self.room -= array.size
         self.kept.append(ref(source))
         return True
-
-    def of_large(self, node: Node, out: Array, grad: Array) -> tuple[Value, Value]:
-        if is_abstract(out):
-            return out, out
-        # Sums and views pass the same memory on, which is measured once.
-        memory: Value = grad if grad.base is None else grad.base
-        if type(memory) is not np.ndarray or memory.size != grad.size or 0 in grad.strides:
-            size = measure(grad)
-        elif (measured := self.measured) and measured[0]() is memory:
-            size = measured[1]
-        else:
-            self.measured = ref(memory), (size := measure(memory))
-        if not math.isfinite(size):
-            self.thorough = True
-            if self.keeps(node, out.size):  # for the rules that may be to blame to run again
-                return out, grad
-        if self.thorough:
-            return summarize(out), summarize(grad)
-        shape, dtype = out.shape, out.dtype
-        return (shape, dtype), (shape, dtype, size)
-
-    def of_update(self, node: Node, out: Array, grad: Array, freeing: bool) -> tuple[Value, Value]:
-        """A write's gradient is about to change in place."""
-        if is_abstract(out):  # one of a large array's many states, in a loop that writes to it
-            note = out, out
-        elif not freeing or (out.size <= LARGE and self.keeps(node, out.size)):
-            note = out, grad
-        else:
-            note = self.of_large(node, out, grad)
-        self.measured = None
-        return note[0], grad.copy() if note[1] is grad else note[1]
-
-    def of_constant(self, leaf: Leaf, value: Array) -> Value:
-        size = value.size
-        if size <= SMALL or is_abstract(value) or (size <= LARGE and self.keeps(leaf, size)):
-            return apart(value)
-        return summarize(value) if self.thorough else (value.shape, value.dtype)
 
     def expire(self) -> None:
         """Summarize what is left of the pass, unless its graph was retained."""
@@ -135,24 +105,29 @@ def is_deferred(node: Node) -> bool:
 
 def expire(root: Node) -> None:
     """Let go of what a deferred pass kept. Shapes stay."""
-    root.note = (), root.note[1].dtype
+    root.note = root.note[1].shape, root.note[1].dtype
 
 
 def run_again(root: Node) -> None:
     """An op with a state of its own may now fail, or give another loss. Then only shapes stay."""
     leaves, loss, seed = root.note
     expire(root)
+    order = ancestors(root)
+    for leaf in order:
+        if type(leaf) is Leaf and leaf not in leaves:
+            if leaf.weight is None or source_of(leaf.weight) is not leaf:
+                return  # the optimizer has changed a weight that was not kept
+            leaves[leaf] = array_of(leaf.weight)
     if any(map(is_abstract, leaves.values())):
         return
-    order = ancestors(root)
     freed = [node for node in order if type(node) is Node and node.out is None]
     with setting(observers, ()), contextlib.suppress(Exception):
         for node in freed:
             node.values = [getattr(x, "out", leaves.get(x, x)) for x in node.inputs]
             node.out = np.asarray(node.op.forward(*node.values, **node.params))
-        if np.isclose(np.asarray(root.out), loss, atol=0):
+        if np.allclose(np.asarray(root.out), loss, atol=0):
             order = [source for source in order if source.requires_grad]
-            visitors = [start_notes(root, leaves, thorough=True)]
+            visitors = [start_notes(root, leaves)]
             backpropagate(order, {root: seed}, (), free=True, visitors=visitors)
     for node in freed:
         node.out, node.values = None, []
@@ -183,21 +158,21 @@ def remember(notes: Callable[[], Notes | Node | None]) -> None:
         expire(due)
 
 
-def start_notes(root: Node, leaves: Leaves, thorough: bool) -> Visitor:
-    notes = Notes(root, leaves, thorough)
+def start_notes(root: Node, leaves: Leaves) -> Visitor:
+    notes = Notes(root, leaves)
     remember(lambda: notes)
     return notes.leave
 
 
-def is_cheap_to_keep(leaves: Leaves, order: list[Source]) -> bool:
+def is_cheap_to_keep(weights: int, order: list[Source]) -> bool:
     """The optimizer has to copy a weight that is kept, which may be much beside the ops' work."""
-    excess = sum([value.size for leaf, value in leaves.items() if leaf.weight is not None]) - LARGE
+    needed = (weights - LARGE) // 2 if weights <= CACHED else 2 * weights  # elements of results
     for node in order:
-        if excess <= 0:
+        if needed <= 0:
             break
         if type(node) is Node and node.out is not None and node.op is not transpose:
-            excess -= 2 * node.out.size
-    return excess <= 0
+            needed -= node.out.size
+    return needed <= 0
 
 
 def begin(order: list[Source], seed: Tensor, freeing: bool) -> Visitor | None:
@@ -217,15 +192,19 @@ def begin(order: list[Source], seed: Tensor, freeing: bool) -> Visitor | None:
     code, offset = root.site
     if (count := passes.get(site := id(code) + offset, 0)) < FIRST_PASSES:
         passes[site] = count + 1
-        return start_notes(root, leaves, thorough=True)
-    if out.ndim or observers.get() or not freeing or not cmath.isfinite(out):
-        return start_notes(root, leaves, thorough=not math.isfinite(measure(out)))
+    if count < FIRST_PASSES or observers.get() or not freeing:
+        return start_notes(root, leaves)
+    if not cmath.isfinite(
+        measure(out) if out.ndim else out
+    ):  # its culprit may be sought much later
+        return start_notes(root, leaves)
     for leaf, value in leaves.items():
-        size += value.size
-        if leaf.weight is None and leaf.note is None:
+        if leaf.weight is not None:
+            size += value.size
+        elif leaf.note is None:
             leaf.note = ((value.shape, value.dtype),)
-    if size > LARGE and (size > ROOM or not is_cheap_to_keep(leaves, order)):
-        return start_notes(root, leaves, thorough=False)
+    if size > LARGE and not is_cheap_to_keep(size, order):
+        leaves = {leaf: value for leaf, value in leaves.items() if leaf.weight is None}
     root.note = leaves, out, seed
     remember(ref(root))  # weakly, for what it holds has to go with its graph
     return None

@@ -85,7 +85,7 @@ def eager_step(name):
 def time_steps(options):
     """The median ratio of pairs of short runs, with the hook and without, in a random order."""
     hooks = backward_hooks[:]
-    for name in options.names or ("tiny", "mnist_relu", "conv", "gpt", "resnet", "lstm"):
+    for name in options.names or ("tiny", "mnist_relu", "medium", *TRAINING):
         step, pairs = eager_step(name), []
         for _ in range(FIRST_PASSES + 1):
             start, loss = time.perf_counter(), step()

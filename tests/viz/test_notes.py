@@ -134,15 +134,16 @@ def test_the_first_nan_of_a_loop_is_named_long_after():
     assert "log made the first NaN" in verdict(am.draw(found[STEPS]))
 
 
-def test_with_large_leaves_a_loop_keeps_only_the_gradients_norm_of_a_large_result(tmp_path):
-    x, kept = am.Tensor(np.full((2000, 200), 2.0), True), []
-    for step in range(STEPS):
+@pytest.mark.parametrize("stepped", [False, True])
+def test_large_weights_are_not_kept_so_their_pass_has_numbers_until_they_change(stepped, tmp_path):
+    x = am.Tensor(np.full((2000, 200), 2.0), True)
+    for _ in range(STEPS):
         loss = (3 * x[:200] * 5).sum()
-        loss.backward(retain_graph=step > FIRST_PASSES)
-        if step == 0 or step >= FIRST_PASSES:
-            kept.append(records(loss, tmp_path)["multiply(3, ·)"])
-    first, looping, retained = kept
-    assert first["value"] == retained["value"] == ["|value|", [["1200"]]]
-    assert looping["value"] == ["value not kept", []]
-    assert first["grad"] == looping["grad"] == retained["grad"] == ["|grad|", [["1000"]]]
-    assert first["valueMap"]["sampled"] and not retained["valueMap"]["sampled"]
+        loss.backward()
+    memory = weakref.ref(array_of(x))
+    if stepped:
+        optim.SGD([x], lr=1e-12).step()
+    assert array_of(x) is memory()
+    record = records(loss, tmp_path)["multiply(3, ·)"]
+    assert record["value"] == (["value not kept", []] if stepped else ["|value|", [["1200"]]])
+    assert record["grad"] == (["grad not kept", []] if stepped else ["|grad|", [["1000"]]])
