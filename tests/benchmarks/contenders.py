@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 
 
-def ours(work, compiled):
+def ours(work, compiled, mapped=False):
     import autograd_mini as am
     from autograd_mini import nn, optim
 
@@ -32,7 +32,9 @@ def ours(work, compiled):
     step = am.compile(step) if compiled else step
 
     def train(batches):
-        for batch in batches:
+        if mapped:
+            loss = step.map(batches)[-1]
+        for batch in () if mapped else batches:
             loss = step(batch)
         assert not compiled or step.is_compiled
         return loss.item()
@@ -144,6 +146,7 @@ def jax_contender(work, scan):
 
 CONTENDERS = {
     "compiled": functools.partial(ours, compiled=True),
+    "mapped": functools.partial(ours, compiled=True, mapped=True),
     "eager": functools.partial(ours, compiled=False),
     "torch-default": functools.partial(pytorch, mode="default"),
     "torch-fused": functools.partial(pytorch, mode="fused"),

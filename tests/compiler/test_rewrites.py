@@ -107,7 +107,7 @@ def test_numpy_decides_on_a_bad_matrix(f, bad):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("order", ["C", "F"])
-@pytest.mark.parametrize("shape", [(131, 947, 75), (1001, 53, 10)])
+@pytest.mark.parametrize("shape", [(131, 947, 75), (1001, 53, 40), (300, 64, 267)])
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_skipping_zeros_changes_no_result(shape, order, dtype, threads):
     def draw(density):

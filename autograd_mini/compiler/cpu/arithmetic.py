@@ -9,11 +9,13 @@ import numpy as np
 
 from autograd_mini.compiler.cpu.vectors import (
     BOOL,
+    CODE,
     INDEX,
     NAMES,
     VOCABULARY,
     Lanes,
     any_of,
+    as_bits,
     as_lanes,
     constant,
     word,
@@ -84,6 +86,17 @@ def out_of_range(index: Lanes, size: Lanes) -> Lanes:
 @word
 def any_lane(flags: Lanes, live: Lanes) -> Lanes:
     return cast(any_of(flags & live), INDEX)
+
+
+@word
+def bits(flags: Lanes) -> Lanes:
+    return Lanes(CODE.value(f"zext {as_bits(flags)} to i64"), INDEX, 1)
+
+
+@word
+def lowest_bit(number: Lanes) -> Lanes:
+    """Its place, in a number that is not 0."""
+    return Lanes(CODE.call("i64", "llvm.cttz.i64", str(number), "i1 true"), INDEX, 1)
 
 
 def add_reduction(name: str, combine: Callable[[Lanes, Lanes], Lanes], end: str | None) -> None:

@@ -1,7 +1,7 @@
 """Writes the source of a loop. The innermost axis runs in the lanes of a vector.
 
-The outermost size is an argument, so another batch size needs no new kernel. The other sizes
-and the strides are in the source.
+The outermost size is an argument, so one kernel serves all batch sizes that fill whole vectors,
+and one the rest. The other sizes and the strides are in the source.
 """
 
 from __future__ import annotations
@@ -155,6 +155,15 @@ class LoopWriter:
         else:
             lines.append(self.access("store", view, value)[0])
 
+    def live_lanes(self) -> str:
+        """A mask that is known in advance costs nothing."""
+        size = self.shape[-1]
+        if size % self.lanes == 0:
+            return "full"
+        if size < self.lanes and self.depth > len(self.sizes):
+            return f"lanes({self.lanes}, {size})"
+        return f"lanes({self.lanes}, {self.extents[-1]} - i{self.depth - 1})"
+
     def task(self) -> Task:
         body = ["task = pointer(table)"]
         for index, ((buffer, _), name) in enumerate(self.pointers.items()):
@@ -166,14 +175,8 @@ class LoopWriter:
             if axis < self.depth - 1:
                 body.append(f"{indent}for i{axis} in range({extent}):")
             else:
-                is_fixed = axis >= len(self.sizes)
-                live = f"lanes({self.lanes}, {extent} - i{axis})"
-                if is_fixed and (
-                    self.shape[axis] < self.lanes or not self.shape[axis] % self.lanes
-                ):
-                    live = f"lanes({self.lanes}, {extent})"
                 body.append(f"{indent}for i{axis} in range(0, {extent}, {self.lanes}):")
-                body.append(f"{indent}    live = {live}")
+                body.append(f"{indent}    live = {self.live_lanes()}")
             body += [f"{indent}    {line}" for line in self.lines[axis + 1]]
         body += ["    " * (self.depth - 1) + line for line in self.after]
         source = "\n    ".join(["def kernel(table):", *body, *self.last, "return failed"])

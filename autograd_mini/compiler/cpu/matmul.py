@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 
+from autograd_mini.compiler.cpu import zeros
 from autograd_mini.compiler.cpu.target import target
 from autograd_mini.compiler.cpu.task import Task, block
-from autograd_mini.compiler.cpu.zeros import survey_source
 from autograd_mini.compiler.passes.ir import Product
 from autograd_mini.compiler.passes.strides import Buffer, cuts
 from autograd_mini.core.arrays import Array
@@ -31,7 +32,7 @@ class ProductWriter:
     """For one plan, whose products share their tables and each thread's room for packing."""
 
     def __init__(self) -> None:
-        self.panels: dict[tuple[int, str], Buffer] = {}
+        self.rooms: dict[tuple[int, int, str], Buffer] = {}
         self.kept: dict[tuple[Product, int], Buffer] = {}  # whole strips, for later products
         self.tables: dict[tuple[str, bytes], Buffer] = {}
 
@@ -39,29 +40,33 @@ class ProductWriter:
         new = Buffer(numbers.size, numbers.dtype, "kept", numbers)
         return self.tables.setdefault((numbers.dtype.char, numbers.tobytes()), new), 0
 
+    def room(self, part: int, size: int, dtype: np.dtype[Any]) -> Buffer:
+        return self.rooms.setdefault((part, size, dtype.name), Buffer(size, dtype, "kept"))
+
     def tasks(self, product: Product, part: int) -> list[Task]:
         """One for each strip of columns."""
         out, left, right, dtype = product.out, product.left, product.right, product.out.buffer.dtype
         lanes, widest = target().vector_bytes // dtype.itemsize, target().registers // 8
-        room = Buffer(DEPTH * widest * lanes, dtype, "kept")
-        panel = self.panels.setdefault((part, dtype.name), room)
-        (m, k), all_vectors = (
-            map(len, (left.rows, left.columns)),
-            math.ceil(len(out.columns) / lanes),
+        m, k, all_vectors = len(left.rows), len(left.columns), math.ceil(len(out.columns) / lanes)
+        skips = zeros.pays(product.density, all_vectors) and (
+            is_run(left.columns) or is_run(left.rows)
         )
+        widest = zeros.widest_strip() if skips else widest
+        panel = self.room(part, DEPTH * widest * lanes, dtype)
         batches = np.stack([each.batch - each.batch[0] for each in (out, left, right)], 1)
         tables = [self.table(t) for t in (batches, left.rows, left.columns, right.rows)]
         stride = int(out.rows[1] - out.rows[0]) if m > 1 else 0
         depth, tasks = math.ceil(k / math.ceil(k / DEPTH)), []
         strips = cuts(all_vectors, math.ceil(all_vectors / widest))
-        height, lists = tile_rows(m, max(cut.stop - cut.start for cut in strips)), []
-        if product.skips_zeros and (is_run(left.columns) or is_run(left.rows)):
-            size = math.ceil(m / height) * math.ceil(k / depth) * (depth + 1)
-            found, flags = (Buffer(n, np.dtype(np.int32)) for n in (size, depth))
-            lists = [(found, 0), self.table(np.arange(depth, dtype=np.int32))]
-            source = survey_source(dtype.name, height, lanes * is_run(left.columns))
-            pointers = [(left.buffer, int(left.batch[0])), (found, 0), (flags, 0), *tables[1:3]]
-            tasks.append(Task(source, pointers, [m, k, depth], f"survey of {m} x {k} for zeros"))
+        span, masks, waiting = zeros.span_of(depth), panel, panel
+        if skips:
+            masks = Buffer(m * math.ceil(k / depth) * math.ceil(depth / span), np.dtype(np.int64))
+            waiting = self.room(part, zeros.BAND * widest * lanes, dtype)
+            source = zeros.survey_source(dtype.name, lanes, is_run(left.columns))
+            pointers = [(left.buffer, int(left.batch[0])), (masks, 0), *tables[1:3]]
+            tasks.append(
+                Task(source, pointers, [m, k, depth, span], f"survey of {m} x {k} for zeros")
+            )
         for cut in strips:
             start, vectors = cut.start * lanes, cut.stop - cut.start
             columns = right.columns[start : cut.stop * lanes]
@@ -75,12 +80,14 @@ class ProductWriter:
                 (panel, 0),
                 *tables,
                 self.table(columns - columns[0]),
-                *(lists or [(panel, 0)] * 2),
+                (masks, 0),
+                (waiting, 0),
             ]
             packs, keeps_all = product.packer in (None, product), product.packer is not None
-            sizes = [len(batches), m, k, len(columns), stride, depth, packs, keeps_all]
-            rows = height if lists else tile_rows(m, vectors)
-            source = tile_source(dtype.name, rows, vectors, lanes, bool(lists))
+            sizes = [len(batches), m, k, len(columns), stride, depth, span, packs, keeps_all]
+            source = product_source(
+                dtype.name, 0 if skips else tile_rows(m, vectors), vectors, lanes
+            )
             if is_run(columns):
                 pack = copying_source(dtype.name, vectors, lanes)
             else:
@@ -132,39 +139,57 @@ def copying_source(dtype: str, vectors: int, lanes: int) -> str:
         {block(2, copies)}"""
 
 
-@functools.cache
-def tile_source(dtype: str, rows: int, vectors: int, lanes: int, skips: bool) -> str:
+def finishing(rows: int, vectors: int, lanes: int) -> list[str]:
+    """Lines that store the sums of a tile. Those of earlier panels are added last, so that a long
+    product is a sum of short ones.
+    """
+    tile = [
+        (f"sum{r}_{v}", f"out{r} + {v * lanes}", "edge" if v == vectors - 1 else "full")
+        for r in range(rows)
+        for v in range(vectors)
+    ]
+    earlier = (f"    {name} += load({place}, {live})" for name, place, live in tile)
+    return ["if top:", *earlier, *(f"store({place}, {name}, {live})" for name, place, live in tile)]
+
+
+def tiles_source(dtype: str, rows: int, vectors: int, lanes: int) -> str:
     """A tile of `rows` by `vectors` sums stays in registers while the inner axis goes by."""
-    width, live = vectors * lanes, ["full"] * (vectors - 1) + ["edge"]
-    tile = [(r, v, f"out{r} + {v * lanes}") for r in range(rows) for v in range(vectors)]
+    sums = [f"sum{r}_{v}" for r in range(rows) for v in range(vectors)]
     starts = (f"row{r} = min(i + {r}, m - 1)" for r in range(rows))
     bases = (f"left{r} = left + left_rows[row{r}]" for r in range(rows))
     outputs = (f"out{r} = out + row{r} * stride" for r in range(rows))
-    steps = [f"b{v} = load(panel + j * {width} + {v * lanes}, full)" for v in range(vectors)]
+    steps = [
+        f"b{v} = load(panel + j * {vectors * lanes} + {v * lanes}, full)" for v in range(vectors)
+    ]
     for r in range(rows):
         steps.append(f"a{r} = left{r}[column]")
         steps += [f"sum{r}_{v} = fma(a{r}, b{v}, sum{r}_{v})" for v in range(vectors)]
-    earlier = (f"sum{r}_{v} += load({place}, {live[v]})" for r, v, place in tile)
-    stores = (f"store({place}, sum{r}_{v}, {live[v]})" for r, v, place in tile)
-    check = [  # 0 times NaN or infinity is not 0
-        "spoilt = ~full",
-        f"for j in range(0, count * {width}, {lanes}):",
-        "    spoilt |= ~(absolute(load(panel + j, full)) < 1e999)",
-        "visits_all = any_lane(spoilt, full) != 0",
-    ]
-    listed = [
-        "visits = where(visits_all, count, to_int64(lists[0]))",
-        "columns = pointer(where(visits_all, task[10], address(lists + 1)), int32)",
-        "lists += depth + 1",
-        "for visit in range(visits):",
-        "    j = to_int64(columns[visit])",
-    ]
+    return f"""for i in range(0, m, {rows}):
+                # A tile that hangs over the last row computes that row more than once.
+                {block(4, starts)}
+                {block(4, bases)}
+                {" = ".join(sums)} = neutral_add({dtype}, full)
+                for j in range(count):
+                    column = left_columns[top + j]
+                    {block(5, steps)}
+                {block(4, outputs)}
+                {block(4, finishing(rows, vectors, lanes))}"""
+
+
+@functools.cache
+def product_source(dtype: str, rows: int, vectors: int, lanes: int) -> str:
+    """By tiles of `rows`, or with none, row by row and skipping zeros."""
+    width = vectors * lanes
+    if rows:
+        multiply = tiles_source(dtype, rows, vectors, lanes)
+    else:
+        multiply = zeros.rows_source(dtype, vectors, lanes, finishing(1, vectors, lanes))
     return f"""def kernel(table):
     task = pointer(table)
-    batches, lists = pointer(task[4]), pointer(task[9], int32)
+    batches, masks = pointer(task[4]), pointer(task[9])
     left_rows, left_columns, right_rows = pointer(task[5]), pointer(task[6]), pointer(task[7])
-    m, k, n, stride, depth = task[12], task[13], task[14], task[15], task[16]
-    packs, keeps_all, pack = task[17], task[18], task[19]
+    m, k, n, stride, depth, span = task[12], task[13], task[14], task[15], task[16], task[17]
+    packs, keeps_all, pack = task[18], task[19], task[20]
     full, edge = lanes({lanes}), lanes({lanes}, n - {width - lanes})
     for batch in range(0, 3 * task[11], 3):
         out = pointer(task[0], {dtype}) + batches[batch]
@@ -175,16 +200,4 @@ def tile_source(dtype: str, rows: int, vectors: int, lanes: int, skips: bool) ->
             panel = pointer(task[3], {dtype}) + keeps_all * top * {width}
             if packs:
                 call(pack, panel, right, right_rows + top, task[8], count, n, {width})
-            {block(3, check * skips)}
-            for i in range(0, m, {rows}):
-                # A tile that hangs over the last row computes that row more than once.
-                {block(4, starts)}
-                {block(4, bases)}
-                {" = ".join(f"sum{r}_{v}" for r, v, _ in tile)} = neutral_add({dtype}, full)
-                {block(4, listed if skips else ["for j in range(count):"])}
-                    column = left_columns[top + j]
-                    {block(5, steps)}
-                {block(4, outputs)}
-                if top:  # last, so that a long product is a sum of short ones
-                    {block(5, earlier)}
-                {block(4, stores)}"""
+            {multiply}"""

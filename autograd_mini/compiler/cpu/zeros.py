@@ -1,43 +1,98 @@
-"""Lists the columns that each tile of a product has to visit: those where it is not all zeros.
+"""The kernels of a product that skips the zeros of its left operand, as images and ReLU have.
 
-Images have a blank ground, so neighbouring pixels are often zero together. A list is a count and
-then that many columns. There is one for each tile of rows in each block of `depth` columns.
+A survey notes which elements of each row are not zero: one 64-bit mask for each span of columns.
+The product then takes one row at a time against a wide strip. The rows of the right operand that
+belong to a span stay in the first cache meanwhile. Terms are added in the dense kernel's order.
 """
 
 import functools
+import math
 
+from autograd_mini.compiler.cpu.target import target
 from autograd_mini.compiler.cpu.task import block
 
-WIDEST = 8  # rows of a tile
+SPAN = 64  # columns at most
+BAND = 256  # rows whose sums wait in memory for the next span
+STRIP_BYTES = 512  # of a row, so that a span of them fits the first cache
+IN_FLIGHT = 8  # multiplications that a processor overlaps; a narrower strip takes as long
+
+
+def widest_strip() -> int:
+    return min(target().registers - 2, STRIP_BYTES // target().vector_bytes)
+
+
+def span_of(depth: int) -> int:
+    return math.ceil(depth / math.ceil(depth / SPAN))
+
+
+def pays(density: float, vectors: int) -> bool:
+    """Whether skipping beats the dense kernel, by the cost of an element in multiplications."""
+    strips = math.ceil(vectors / widest_strip())
+    visit = max(vectors + strips, IN_FLIGHT * strips)
+    return 1.1 * density * visit + 0.1 * vectors + 0.3 < 0.9 * vectors
 
 
 @functools.cache
-def survey_source(dtype: str, rows: int, lanes: int) -> str:
-    """With `lanes`, a row of the operand is dense in memory, and otherwise a column is."""
-    if lanes:
-        loads = (f"(load(left{r} + column, live) != 0)" for r in range(rows))
-        lines = [
-            *(f"left{r} = left + left_rows[min(i + {r}, m - 1)]" for r in range(rows)),
-            f"for j in range(0, count, {lanes}):",
-            f"    column, live = left_columns[top + j], lanes({lanes}, count - j)",
-            f"    store(flags + j, to_int32({' | '.join(loads)}), live)",
-        ]
-        flag = "to_int64(flags[j])"
+def survey_source(dtype: str, lanes: int, is_row_major: bool) -> str:
+    """Either the rows or the columns of the operand are dense in memory."""
+    if is_row_major:
+        starts = range(0, SPAN, lanes)
+        lives = (f"live{j} = steps(lanes({lanes}), 1) + {j} < count" for j in starts)
+        found = (f"bits(load(row + {j}, live{j}) != 0) << {j}" for j in starts)
+        lines = f"""{block(3, lives)}
+            for i in range(m):
+                row = left + left_rows[i] + columns[0]
+                masks[i] = {" | ".join(found)}"""
     else:
-        lines = [f"tile, live = left + left_rows[i], lanes({WIDEST}, min(m - i, {rows}))"]
-        flag = "any_lane(load(tile + left_columns[top + j], live) != 0, live)"
+        lines = f"""for i in range(0, m, {lanes}):
+                rows, live = left + left_rows[i], lanes({lanes}, m - i)
+                mask = neutral_add(int64, live)
+                for j in range(count):
+                    mask = where(load(rows + columns[j], live) != 0, mask | 1 << j, mask)
+                store(masks + i, mask, live)"""
     return f"""def kernel(table):
     task = pointer(table)
-    left, lists, flags = pointer(task[0], {dtype}), pointer(task[1], int32), pointer(task[2], int32)
-    left_rows, left_columns = pointer(task[3]), pointer(task[4])
-    m, k, depth = task[5], task[6], task[7]
+    left, masks = pointer(task[0], {dtype}), pointer(task[1])
+    left_rows, left_columns = pointer(task[2]), pointer(task[3])
+    m, k, depth, span = task[4], task[5], task[6], task[7]
     for top in range(0, k, depth):
-        count = min(depth, k - top)
-        for i in range(0, m, {rows}):
-            {block(3, lines)}
-            found = 0
-            for j in range(count):
-                lists[1 + found] = to_int32(j)
-                found += {flag}
-            lists[0] = to_int32(found)
-            lists += depth + 1"""
+        end = min(top + depth, k)
+        for start in range(top, end, span):
+            columns, count = left_columns + start, min(span, end - start)
+            {lines}
+            masks += m"""
+
+
+def rows_source(dtype: str, vectors: int, lanes: int, finish: list[str]) -> str:
+    """The part of a product's kernel that multiplies by one panel. `finish` stores `sum0_*`."""
+    width, sums = vectors * lanes, [(f"sum0_{v}", v * lanes) for v in range(vectors)]
+    steps = (f"{name} = fma(a, load(b + {at}, full), {name})" for name, at in sums)
+    loads = (f"{name} = load(waiting + {at}, full)" for name, at in sums)
+    stores = (f"store(waiting + {at}, {name}, full)" for name, at in sums)
+    return f"""spoilt = ~full  # 0 times NaN or infinity is not 0
+            for j in range(0, count * {width}, {lanes}):
+                spoilt |= ~(absolute(load(panel + j, full)) < 1e999)
+            every = -any_lane(spoilt, full)
+            for band in range(0, m, {BAND}):
+                own = masks
+                for start in range(0, count, span):
+                    columns, strip = left_columns + top + start, panel + start * {width}
+                    unskipped = every & (2 << min(span, count - start) - 1) - 1
+                    for i in range(band, min(band + {BAND}, m)):
+                        waiting = pointer(task[10], {dtype}) + (i - band) * {width}
+                        {" = ".join(name for name, _ in sums)} = neutral_add({dtype}, full)
+                        if start:
+                            {block(7, loads)}
+                        row, mask = left + left_rows[i], own[i] | unskipped
+                        while mask:
+                            j = lowest_bit(mask)
+                            mask &= mask - 1
+                            a, b = row[columns[j]], strip + j * {width}
+                            {block(7, steps)}
+                        if start + span < count:
+                            {block(7, stores)}
+                        else:
+                            out0 = out + i * stride
+                            {block(7, finish)}
+                    own += m
+            masks = own"""

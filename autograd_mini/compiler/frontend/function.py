@@ -6,7 +6,7 @@ import functools
 import threading
 import types
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic, ParamSpec, Protocol, TypeVar
 
@@ -36,10 +36,14 @@ class CompileWarning(UserWarning):
 
 
 class Executable(Protocol):
+    can_repeat: bool
+
     @property
     def source(self) -> str: ...
 
     def replay(self) -> Callable[[Any, Any], Any]: ...
+
+    def repeat(self, calls: Iterator[tuple[Any, ...]], results: list[Any]) -> None: ...
 
 
 Backend = Callable[[Program, Guards], Executable]
@@ -105,6 +109,27 @@ class Compiled(Generic[P, R]):
             return self.__wrapped__(*args, **kwargs)
         self._replayed += 1
         return result  # type: ignore[no-any-return]
+
+    def map(self, *sequences: Iterable[Any]) -> list[R]:
+        """`list(map(self, *sequences))`, with the state checked once for a run of like calls."""
+        if not sequences:
+            raise TypeError("map needs at least one sequence of arguments")
+        if not all(type(each) in (np.ndarray, list, tuple) for each in sequences):
+            # Another kind of iterable may change anything as it goes.
+            return [self(*args) for args in zip(*sequences, strict=True)]  # type: ignore[call-arg]
+        calls, results = [*zip(*sequences, strict=True)], list[R]()
+        while (done := len(results)) < len(calls):
+            results.append(self(*calls[done]))  # type: ignore[call-arg]
+            if self.is_compiled and done + 1 < len(calls):
+                self._repeat(calls, results)
+        return results
+
+    def _repeat(self, calls: list[tuple[Any, ...]], results: list[R]) -> None:
+        done = len(results)
+        variant = next((each for each in self._variants if each.replay is self._replay), None)
+        if variant and variant.build().can_repeat and variant.applies(calls[done], {}):
+            variant.build().repeat(map(calls.__getitem__, range(done, len(calls))), results)
+            self._replayed += len(results) - done
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)

@@ -10,8 +10,6 @@ from autograd_mini.core.hooks import Change
 from autograd_mini.core.trees import leaves
 from autograd_mini.tracing.program import Instruction, Var
 
-RUN, LEAST_SKIPPED = 6, 0.08
-
 
 @dataclass(frozen=True)
 class Place:
@@ -48,8 +46,8 @@ class Program:
     instructions: list[Instruction] = field(default_factory=list)
     writes: dict[Place, Var | None] = field(default_factory=dict)
     changes: dict[str, set[Change]] = field(default_factory=dict)  # how each holder was written
-    # Products whose left operand had many runs of zeros. It is only a hint.
-    with_zeros: set[Var] = field(default_factory=set)
+    # Of products: the share of the left operand that was not zero. It is only a hint.
+    densities: dict[Var, float] = field(default_factory=dict)
     result: Any = None  # what the call returned, with a Result for each array and tensor
 
     def result_vars(self) -> list[Var]:
@@ -65,11 +63,3 @@ class Program:
         lines += map(str, self.instructions)
         lines += [f"{place} <- {var}" for place, var in self.writes.items()]
         return "\n".join([*lines, f"return {self.result!r}"])
-
-
-def has_runs_of_zeros(matrix: Array) -> bool:
-    """Whether a large matrix's columns are so often zero for a tile's height that looking pays."""
-    if matrix.ndim != 2 or matrix.size < 2**14 or len(matrix) < 2 * RUN:
-        return False
-    runs = matrix[: len(matrix) // RUN * RUN].reshape(-1, RUN, matrix.shape[1])
-    return bool(runs.any(axis=1).mean() < 1 - LEAST_SKIPPED)

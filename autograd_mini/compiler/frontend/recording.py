@@ -13,7 +13,7 @@ import numpy as np
 
 from autograd_mini.compiler.frontend.guards import ERROR_SETTING, errors_are_quiet
 from autograd_mini.compiler.frontend.profiler import Profiler
-from autograd_mini.compiler.frontend.program import Place, Program, Result, has_runs_of_zeros
+from autograd_mini.compiler.frontend.program import Place, Program, Result
 from autograd_mini.core.arrays import Array, Value, read_only
 from autograd_mini.core.graph import Leaf, ancestors, is_live, next_serial
 from autograd_mini.core.hooks import Change, no_grad, observers, setting
@@ -31,6 +31,7 @@ from autograd_mini.tracing.tracer import LOST, ScalarTracer, is_tracer, real_of,
 
 IN_A_GRAPH = "call backward inside the function, or call it under am.no_grad()"
 NOTHING: frozenset[int] = frozenset()
+WORTH_SURVEYING = 2**13  # elements of a left operand, in which to count the zeros
 
 
 def first_extreme(extreme: Callable[..., Any]) -> Callable[..., Any]:
@@ -224,8 +225,9 @@ class CallRecorder(Recorder):
         elif not self._is_constant(op, operands, out) and not self._expand(op, inputs, params, out):
             self.emit(op, operands, params, out)
             self._note_origins(op, operands, params, self.instructions[-1].out)
-            if op is matmul and out.ndim == 2 and has_runs_of_zeros(array_of(inputs[0])):
-                self.program.with_zeros.add(self.instructions[-1].out)
+            if op is matmul and out.ndim == 2 and inputs[0].size >= WORTH_SURVEYING:
+                density = np.count_nonzero(array_of(inputs[0]) != 0) / inputs[0].size
+                self.program.densities[self.instructions[-1].out] = density
         self.remember(out, operands)
 
     def _is_constant(self, op: Op, operands: tuple[Any, ...], out: Tensor) -> bool:

@@ -178,7 +178,7 @@ class Product:
     left: Matrices
     right: Matrices
     result: View  # all of `out`, in the shape of the op's result
-    skips_zeros: bool = False
+    density: float = 1.0  # the share of `left` that is likely not to be zero
     # If several have this very `right`: the first of them, which packs it for all.
     packer: Product | None = None
     pieces: list[Product] = field(default_factory=list)  # one for each thread

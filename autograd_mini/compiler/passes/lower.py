@@ -88,7 +88,7 @@ def layout(var: Var, strides: Shape, is_written: bool) -> View:
 class Lowering(Emitter):
     def __init__(self, program: Program) -> None:
         super().__init__()
-        self.with_zeros = program.with_zeros
+        self.densities = program.densities
         self.places: dict[Place, View] = {}
         self.values: dict[Var, Expression] = {}
         self.orders: dict[Shape, Sequence[int]] = {}  # the first layout of each shape
@@ -305,7 +305,7 @@ class Lowering(Emitter):
             for x in (a, b)
         )
         self.emit(product := products.as_product(products.Operands(step, a, b), step.out.shape))
-        product.skips_zeros = step.out in self.with_zeros
+        product.density = self.densities.get(step.out, 1.0)
         return product.result
 
     # Leaving the program

@@ -62,6 +62,7 @@ class Plan:
             else [tasks_of(each, part, products, copies) for part, each in enumerate(stage.parts)]
             for stage in stages
         ]
+        self.calls_back = any(isinstance(step, Call) for step in self.steps)
         self.threads = max((len(s) for s in self.steps if not isinstance(s, Call)), default=1)
 
         places, size = lay_out(

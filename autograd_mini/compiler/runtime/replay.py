@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from autograd_mini.compiler.frontend.function import DECLINED, FAILED
@@ -17,7 +17,7 @@ from autograd_mini.compiler.runtime.pool import POOL
 from autograd_mini.compiler.runtime.slots import Slot, settle_views
 from autograd_mini.core.storage import still_hold
 from autograd_mini.core.tensor import SCALAR, Tensor, array_of, as_tensor, grad_of, wrap
-from autograd_mini.core.trees import map_tree
+from autograd_mini.core.trees import leaves, map_tree
 from autograd_mini.core.views import take_view
 from autograd_mini.ops.primitives.shapes import inverse
 
@@ -30,12 +30,24 @@ REPLAY = """def replay(args, kwargs):
     except GONE:
         return DECLINED
     if active_count() > POOL.size:
-        return among_threads(args, kwargs, {tensors})
+        return among_threads(run_locked, args, kwargs, {tensors})
     with lock:
         {body}
 
 def run_locked(args, kwargs):
         {body}"""
+
+# No other code runs between these calls, so only their arguments need checking each time.
+REPEAT = """
+def repeat(calls, results):
+        {binding}
+        for args in calls:
+            try:
+                if waiting or not ({guards}):
+                    return
+            except GONE:
+                return
+            {body}"""
 
 
 class Executable:
@@ -49,6 +61,11 @@ class Executable:
         self.is_fixed = all(  # whether the same tensors take part in every call
             place.holder in program.captured and (place.part == "data" or self.is_written(place))
             for place in self.places
+        )
+        # Whether a call runs no Python code, and hands out none of the tensors that it uses.
+        self.can_repeat = self.is_fixed and not (
+            self.plan.calls_back
+            or any(type(x) is Result and type(x.source) is str for x in leaves(program.result))
         )
         self.holdings: Any = None
         self.pending: list[tuple[Tensor, Tensor]] = []  # new gradients, until the call succeeds
@@ -92,7 +109,7 @@ class Executable:
         program, name = self.program, self.guards.name
         tensors = "(" + "".join(f"{place.holder}, " for place in self.places) + ")"
         is_bound = f"(self.holdings and still_hold(*self.holdings)) or self.bind({tensors})"
-        body = [f"if not ({is_bound}): return FAILED"] * bool(self.places)
+        binding, body = [f"if not ({is_bound}): return FAILED"] * bool(self.places), []
         with without_collecting():
             run = self.plan.runner()
         for place, slot in self.slots.items():
@@ -108,23 +125,37 @@ class Executable:
         body += [f"{p.holder}.grad = None" for p, var in program.writes.items() if var is None]
         made: dict[int, str] = {}
         result = map_tree(lambda leaf: self._result(leaf, made, body), program.result)
-        body.append(f"return {spelled(result, name)}")
+        result = spelled(result, name)
         source = REPLAY.format(
             guards=" and ".join(self.guards.conditions),
             tensors=tensors,
-            body="\n        ".join(body),
+            body="\n        ".join([*binding, *body, f"return {result}"]),
         )
         namespace: dict[str, Any] = self.guards.namespace | {
             "self": self, "pending": self.pending, "lock": self.busy.lock, "POOL": POOL,
             "active_count": threading.active_count, "still_hold": still_hold, "wrap": wrap,
             "take_view": take_view, "SCALAR": SCALAR, "GONE": GONE, "DECLINED": DECLINED,
             "FAILED": FAILED, "among_threads": self._among_threads,
+            "waiting": self.busy.waiting, "kwargs": {},
         }  # fmt: skip
+        if self.can_repeat:
+            source += REPEAT.format(
+                binding="".join(binding),
+                guards=" and ".join(c for c in self.guards.conditions if "args" in c),
+                body="\n            ".join([*body, f"results.append({result})"]),
+            )
         exec(source, namespace)
-        self._run_locked = namespace["run_locked"]
+        self._repeat: Any = namespace.get("repeat")
         return namespace["replay"]  # type: ignore[no-any-return]
 
-    def _among_threads(self, args: Any, kwargs: Any, tensors: tuple[Tensor, ...]) -> Any:
+    def repeat(self, calls: Iterator[tuple[Any, ...]], results: list[Any]) -> None:
+        """After a call that left the guards true, add the results of as many more as fit them."""
+        tensors = tuple(self.program.captured[place.holder] for place in self.places)
+        self._among_threads(self._repeat, calls, results, tensors)
+
+    def _among_threads(
+        self, run: Callable[[Any, Any], Any], first: Any, second: Any, tensors: tuple[Tensor, ...]
+    ) -> Any:
         """Hold on to what is read, so that nobody changes it, and hide what is written."""
         pairs = list(zip(self.places, tensors, strict=True))
         written = list({id(t): t for place, t in pairs if self.is_written(place)}.values())
@@ -134,7 +165,7 @@ class Executable:
         with self.busy.lock:
             originals = self.busy.take(written)
             try:
-                return self._run_locked(args, kwargs)
+                return run(first, second)
             finally:
                 self.busy.give_back(written, originals)
                 del held
