@@ -50,7 +50,8 @@ class LoopWriter:
         ]
         self.lanes = 1 if self.depth - 1 in first.carried else target().vector_bytes // 4
         if self.depth > len(self.sizes) or (self.depth == 1 and self.shape[0] <= NARROW):
-            self.lanes = min(self.lanes, 1 << (self.shape[-1] - 1).bit_length())
+            row = 1 << (self.shape[-1] - 1).bit_length()  # two short vectors go as one
+            self.lanes = row if row <= min(2 * self.lanes, 16) and self.lanes > 1 else self.lanes
         if self.depth == 1 and self.shape[0] <= NARROW:  # a point or a colour, rather than a batch
             self.sizes, self.extents = [], [str(self.shape[0])]
         self.pointers: dict[tuple[Buffer, int], str] = {}
@@ -107,6 +108,10 @@ class LoopWriter:
                 # Gathered rows lie anywhere, so the processor cannot foresee them.
                 row, _ = self.let(f"{table}[min(i0 + {ROWS_AHEAD}, size0 - 1)]", 1)
                 self.lines[self.depth].append(f"prefetch({self.address(node)} + {row})")
+            if self.depth and self.lanes > 1 and 1 < node.strides[-1] <= NARROW and not node.shift:
+                left = f"{self.extents[-1]} - i{self.depth - 1}"
+                arguments = f"{self.address(node)}, {node.strides[-1]}, live, {left}"
+                return self.let(f"load_every({arguments})", self.depth)
             return self.let(*self.access("load", node))
         operands, levels = zip(*[self.names[operand] for operand in node.operands], strict=True)
         level, arguments = max(levels), ", ".join(operands)

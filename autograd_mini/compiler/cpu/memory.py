@@ -117,6 +117,12 @@ def store(place: Pointer, value: Lanes, live: Lanes) -> None:
         arguments = (value, place, f"i32 {size}", live)
         CODE.call("void", f"llvm.masked.store.{value.mangled}.p0", *map(str, arguments))
 
+    count = live.text.count("true")
+    if live.text[0] == "<" and not target().has_masks:  # a known part goes as whole pieces
+        while count:
+            count -= (piece := count & -count)
+            store(place + count, value.shuffle(range(count, count + piece)), lanes(piece))
+        return
     either_way(
         live, False, lambda: CODE.lines.append(f"store {value}, {place}, align {size}"), masked
     )
@@ -131,6 +137,17 @@ def places(base: Pointer, offsets: Lanes, live: Lanes) -> list[Pointer]:
 @word
 def load_each(base: Pointer, offsets: Lanes, live: Lanes) -> Lanes:
     return from_lanes([place[0] for place in places(base, offsets, live)])
+
+
+@word
+def load_every(place: Pointer, stride: int, live: Lanes, left: Lanes) -> Lanes:
+    """Elements a short stride apart. All that lies between is loaded too, unless it is the end."""
+    width = live.width * stride
+    return branch(  # type: ignore[no-any-return]
+        left <= live.width,
+        lambda: load_each(place, steps(live, stride), live),
+        lambda: load(place, lanes(width)).shuffle(range(0, width, stride)),
+    )
 
 
 @word
