@@ -28,7 +28,7 @@ from autograd_mini.ops.numpy_api.rearranging import padded
 from autograd_mini.ops.primitives.products import contract
 from autograd_mini.ops.primitives.shapes import copy
 
-WIDE = 16  # channels that fill a vector
+FEW, WIDE = 8, 16  # channels: of a picture, and that fill a vector
 
 
 def in_groups(x: Value, axis: int, groups: int) -> Value:
@@ -57,6 +57,9 @@ def channels_last(x: Value) -> Value:
 
 def patches_of(x: Value, groups: int, **layout: Any) -> list[Value]:
     """(groups, batch, rows, columns, window rows, window columns, channels), cut along axis 4."""
+    if type(x) is np.ndarray and x.shape[1] < FEW:  # whole lines of pixels are quicker to copy
+        planes = padded_windows(np.ascontiguousarray(x), **layout).transpose(4, 5, 1, 0, 2, 3)
+        return [np.ascontiguousarray(in_groups(planes, 2, groups)).transpose(0, 4, 5, 6, 1, 2, 3)]
     x = channels_last(x).transpose(0, 3, 1, 2)
     (height, width), gap = layout["size"], layout["dilation"][0]
     # NumPy copies the windows for a product. If it takes one row of them at a time, all rows can

@@ -1,5 +1,7 @@
 """The largest element, or the mean, of each window of an image."""
 
+import functools
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -9,6 +11,15 @@ from autograd_mini.core.tensor import Tensor, as_tensor
 from autograd_mini.ops.neural.activations import as_float
 from autograd_mini.ops.neural.windows import Size, pair, windows_of
 from autograd_mini.ops.primitives.elementwise import chain
+
+
+def extreme(windows: Value, which: str) -> Value:
+    """NumPy is several times slower to reduce a small window than to combine its slices."""
+    size = windows.shape[-2:]
+    if type(windows) is not np.ndarray or not 1 < size[0] * size[1] <= 16:
+        return getattr(windows, which)(axis=(-2, -1))
+    slices = (windows[..., row, column] for row, column in np.ndindex(size))
+    return functools.reduce(np.maximum if which == "max" else np.minimum, slices)
 
 
 def first_max_rule(grad: Value, out: Value, windows: Value, is_padding: Value) -> Value:
@@ -21,12 +32,12 @@ def first_max_rule(grad: Value, out: Value, windows: Value, is_padding: Value) -
     handicap = (loses if is_padding is False else loses | is_padding).astype(dtype) * (
         rows * columns
     )
-    first = (handicap + position).min(axis=(-2, -1), keepdims=True)
-    return chain(position == first, grad[..., None, None])
+    rank = handicap + position
+    return chain(rank == extreme(rank, "min")[..., None, None], grad[..., None, None])
 
 
 window_max = Op(
-    "window_max", lambda windows, is_padding: windows.max(axis=(-2, -1)), first_max_rule, None
+    "window_max", lambda windows, is_padding: extreme(windows, "max"), first_max_rule, None
 )
 
 

@@ -25,6 +25,10 @@ def _unfold(x: Value, size: Pair, stride: Pair, dilation: Pair) -> Value:
 def _fold(windows: Value, shape: tuple[int, ...], **layout: Pair) -> Value:
     out = np.zeros_like(windows[..., 0, 0], shape=shape)
     targets = _unfold(out, **layout)
+    spans = (np.array(layout["size"]) - 1) * layout["dilation"]
+    if (spans < layout["stride"]).all():  # no two windows overlap
+        targets[...] = windows
+        return out
     for row, column in np.ndindex(*layout["size"]):
         targets[..., row, column] += windows[..., row, column]
     return out

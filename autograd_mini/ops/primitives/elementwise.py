@@ -13,8 +13,9 @@ from autograd_mini.core.tensor import Tensor
 
 def _chain(grad: Value, slope: Value, either: bool = False) -> Value:
     product = grad * (slope[()] if type(slope) is np.ndarray else slope)  # scalars beat 0-d arrays
-    if type(product) is np.ndarray and product.flags.c_contiguous:
-        suspect = (square := np.vdot(product, product)) != square  # one pass, and no new array
+    if type(product) is np.ndarray:
+        flat = product if product.flags.c_contiguous else product.ravel("K")
+        suspect = (square := np.vdot(flat, flat)) != square  # one pass, and no new array
     else:
         suspect = np.count_nonzero(product != product) if np.ndim(product) else product != product
     if not suspect:
