@@ -107,7 +107,7 @@ def test_numpy_decides_on_a_bad_matrix(f, bad):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("order", ["C", "F"])
-@pytest.mark.parametrize("shape", [(131, 947, 75), (1001, 53, 40), (300, 64, 267)])
+@pytest.mark.parametrize("shape", [(131, 947, 219), (1001, 53, 100), (300, 64, 251)])
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_skipping_zeros_changes_no_result(shape, order, dtype, threads):
     def draw(density):
@@ -123,3 +123,21 @@ def test_skipping_zeros_changes_no_result(shape, order, dtype, threads):
     x[7, 9], weight[20, 3], weight[-1, -1] = np.nan, np.inf, np.nan
     assert_same(skipping(x, weight), x @ weight)
     assert skipping.is_compiled
+
+
+def test_a_program_holds_one_element_of_a_filled_array():
+    signs = np.array([0.0, -0.0] * 150)
+    step = check_pure(
+        lambda x: np.pad(x, 1, constant_values=2)[1:-1] * am.Tensor(signs[:, None]),
+        np.ones((300, 300)),
+    )
+    assert all(
+        x.size <= 300 or not any(x.strides) for x in step._latest().program.constants.values()
+    )
+    assert (np.signbit(step(np.ones((300, 300))).numpy()[:, 0]) == np.signbit(signs)).all()
+
+
+def test_zeros_are_skipped_in_the_products_of_sequences_and_their_gradients(threads):
+    x, w = np.maximum(rng.standard_normal((7, 40, 90)), 0), rng.standard_normal((90, 128))
+    step = check_pure(am.value_and_grad(lambda w, x: np.tanh(x @ w).sum()), w, x)
+    assert step.source.count("for zeros") == 2 * am.get_num_threads()

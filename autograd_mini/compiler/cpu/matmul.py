@@ -48,9 +48,8 @@ class ProductWriter:
         out, left, right, dtype = product.out, product.left, product.right, product.out.buffer.dtype
         lanes, widest = target().vector_bytes // dtype.itemsize, target().registers // 8
         m, k, all_vectors = len(left.rows), len(left.columns), math.ceil(len(out.columns) / lanes)
-        skips = zeros.pays(product.density, all_vectors) and (
-            is_run(left.columns) or is_run(left.rows)
-        )
+        can_survey = len(left.batch) == 1 and (is_run(left.columns) or is_run(left.rows))
+        skips = can_survey and zeros.pays(product.density, all_vectors)
         widest = zeros.widest_strip() if skips else widest
         panel = self.room(part, DEPTH * widest * lanes, dtype)
         batches = np.stack([each.batch - each.batch[0] for each in (out, left, right)], 1)

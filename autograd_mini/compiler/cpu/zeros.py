@@ -26,10 +26,10 @@ def span_of(depth: int) -> int:
 
 
 def pays(density: float, vectors: int) -> bool:
-    """Whether skipping beats the dense kernel, by the cost of an element in multiplications."""
+    """Whether skipping beats the dense kernel, and would not lose much if the zeros went away."""
     strips = math.ceil(vectors / widest_strip())
-    visit = max(vectors + strips, IN_FLIGHT * strips)
-    return 1.1 * density * visit + 0.1 * vectors + 0.3 < 0.9 * vectors
+    visit = max(vectors + strips, IN_FLIGHT * strips) / vectors  # beside a dense element's cost
+    return visit < 1.4 and density * visit < 0.68
 
 
 @functools.cache

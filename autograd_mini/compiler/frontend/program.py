@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+
 from autograd_mini.core.arrays import Array, Shape
 from autograd_mini.core.hooks import Change
 from autograd_mini.core.trees import leaves
@@ -63,3 +65,13 @@ class Program:
         lines += map(str, self.instructions)
         lines += [f"{place} <- {var}" for place, var in self.writes.items()]
         return "\n".join([*lines, f"return {self.result!r}"])
+
+
+def compacted(array: Array) -> Array:
+    """An array of one repeated number as a broadcast, so that a program holds no large blanks."""
+    if array.size < 2:
+        return array
+    first = array[(slice(1),) * array.ndim].copy()
+    bits = f"u{array.itemsize}" if array.itemsize <= 8 else f"V{array.itemsize}"  # -0.0 is not 0.0
+    is_even = (array.view(bits) == first.view(bits)).all()
+    return np.broadcast_to(first, array.shape) if is_even else array

@@ -13,7 +13,7 @@ import numpy as np
 
 from autograd_mini.compiler.frontend.guards import ERROR_SETTING, errors_are_quiet
 from autograd_mini.compiler.frontend.profiler import Profiler
-from autograd_mini.compiler.frontend.program import Place, Program, Result
+from autograd_mini.compiler.frontend.program import Place, Program, Result, compacted
 from autograd_mini.core.arrays import Array, Value, read_only
 from autograd_mini.core.graph import Leaf, ancestors, is_live, next_serial
 from autograd_mini.core.hooks import Change, no_grad, observers, setting
@@ -24,7 +24,6 @@ from autograd_mini.core.trees import leaves, map_tree
 from autograd_mini.core.views import base_of, view_of
 from autograd_mini.ops.custom import CustomOp
 from autograd_mini.ops.primitives import reductions, shapes
-from autograd_mini.ops.primitives.products import matmul
 from autograd_mini.tracing.program import Var
 from autograd_mini.tracing.recorder import Recorder
 from autograd_mini.tracing.tracer import LOST, ScalarTracer, is_tracer, real_of, tracer_for
@@ -133,7 +132,7 @@ class CallRecorder(Recorder):
         return super().define(tensor, var)
 
     def _constant(self, tensor: Tensor) -> None:
-        var, array = self.define(tensor), array_of(tensor)
+        var, array = self.define(tensor), compacted(array_of(tensor))
         self.program.constants[var], self._origins[var] = array, NOTHING
 
     # What tracers ask
@@ -225,7 +224,11 @@ class CallRecorder(Recorder):
         elif not self._is_constant(op, operands, out) and not self._expand(op, inputs, params, out):
             self.emit(op, operands, params, out)
             self._note_origins(op, operands, params, self.instructions[-1].out)
-            if op is matmul and out.ndim == 2 and inputs[0].size >= WORTH_SURVEYING:
+            if (
+                op.kind == "matmul"
+                and not params.get("batch")
+                and inputs[0].size >= WORTH_SURVEYING
+            ):
                 density = np.count_nonzero(array_of(inputs[0]) != 0) / inputs[0].size
                 self.program.densities[self.instructions[-1].out] = density
         self.remember(out, operands)

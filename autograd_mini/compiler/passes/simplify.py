@@ -20,13 +20,17 @@ from autograd_mini.tracing.program import Instruction, Var
 FEWEST_JOINED = 4  # products
 
 
+def bits_of(array: Array) -> bytes:
+    return (array if any(array.strides) else array.flat[:1]).tobytes()
+
+
 def without_repeats(
     instructions: list[Instruction], constants: dict[Var, Array], ends: Collection[Var]
 ) -> list[Instruction]:
     """Common subexpression elimination. A user's own op may have effects, so each call stays."""
     firsts: dict[Any, Var] = {}
     same = {
-        var: firsts.setdefault((var.dtype, var.shape, array.strides, array.tobytes()), var)
+        var: firsts.setdefault((var.dtype, var.shape, array.strides, bits_of(array)), var)
         for var, array in constants.items()
     }
     kept = []

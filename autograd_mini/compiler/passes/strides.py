@@ -186,9 +186,9 @@ def dense(shape: Shape, dtype: np.dtype[Any], order: Sequence[int] | None = None
 
 
 def constant(array: Array) -> View:
-    """An array of one repeated number takes one element, which it shares with its equals."""
-    if array.size and array.tobytes() == (bits := array.flat[0].tobytes()) * array.size:
-        return View(scalar(bits, array.dtype), array.shape, (0,) * array.ndim)
+    """A broadcast number takes one element, which it shares with its equals."""
+    if array.size == 1 or (array.size and not any(array.strides)):
+        return View(scalar(array.flat[0].tobytes(), array.dtype), array.shape, (0,) * array.ndim)
     order = order_in(array.shape, array.strides)
     view = dense(array.shape, array.dtype, order)
     view.buffer.role, view.buffer.content = "kept", array.transpose(order)

@@ -22,7 +22,7 @@ from autograd_mini.compiler.passes.lower import Lowering
 from autograd_mini.compiler.passes.partition import partition
 from autograd_mini.compiler.passes.schedule import Copies, Piece, schedule
 from autograd_mini.compiler.passes.strides import Buffer, View
-from autograd_mini.compiler.runtime.arena import allocate, lay_out, pointer_to
+from autograd_mini.compiler.runtime.arena import allocate, lay_out, pointer_to, release_freed_memory
 from autograd_mini.compiler.runtime.autotuner import Autotuner
 from autograd_mini.compiler.runtime.cache import address_of
 from autograd_mini.compiler.runtime.pool import POOL, get_num_threads, native
@@ -30,6 +30,7 @@ from autograd_mini.compiler.runtime.protocol import LEAD, RUN
 from autograd_mini.core.arrays import Array, read_only
 from autograd_mini.core.hooks import Observer, observing
 
+LARGE_ARENA = 2**24  # bytes
 Parts = list[list[Task]]  # of a stage: each thread's tasks
 
 
@@ -68,6 +69,8 @@ class Plan:
         places, size = lay_out(
             [*map(buffers_of, self.steps), [v.buffer for v in self.results.values()]]
         )
+        if size > LARGE_ARENA:
+            release_freed_memory()
         self._arena = allocate((size,), np.uint8)
         start = pointer_to(self._arena)
         self._addresses = {buffer: start + place for buffer, place in places.items()}
