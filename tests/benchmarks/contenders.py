@@ -32,10 +32,11 @@ def ours(work, compiled, mapped=False):
     step = am.compile(step) if compiled else step
 
     def train(batches):
-        if mapped:
+        if mapped:  # our counterpart of `lax.scan`
             loss = step.map(batches)[-1]
-        for batch in () if mapped else batches:
-            loss = step(batch)
+        else:
+            for batch in batches:
+                loss = step(batch)
         assert not compiled or step.is_compiled
         return loss.item()
 

@@ -41,12 +41,17 @@ def main():
     options = parser.parse_args()
     contenders = ["compiled", *options.against]
     print("Microseconds per step, and in brackets the ratio to the compiled step.\n")
-    print(f"| workload | floor | {' | '.join(contenders)} |\n|---|---|{'---|' * len(contenders)}")
+    peers = [name for name in contenders if name.startswith(("torch", "jax"))]
+    ours = [name for name in ("compiled", "mapped") if name in contenders and peers]
+    columns = ["workload", "floor", *contenders, *(f"{name}'s lead" for name in ours)]
+    print(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
     for workload in options.workloads:
         work = WORKLOADS[workload]
         cells = [workload, f"{work.flops / peak_flops(work.dtype) * 1e6:,.1f}"]
         times, _, _ = racing.race(functools.partial(prepare, workload), contenders, options)
         cells += [racing.cell(times, name) for name in contenders]
+        for name in ours:
+            cells.append(f"{min(np.median(times[peer] / times[name]) for peer in peers):.2f}")
         print(f"| {' | '.join(cells)} |", flush=True)
 
 

@@ -141,3 +141,12 @@ def test_zeros_are_skipped_in_the_products_of_sequences_and_their_gradients(thre
     x, w = np.maximum(rng.standard_normal((7, 40, 90)), 0), rng.standard_normal((90, 128))
     step = check_pure(am.value_and_grad(lambda w, x: np.tanh(x @ w).sum()), w, x)
     assert step.source.count("for zeros") == 2 * am.get_num_threads()
+
+
+def test_products_that_skip_zeros_and_others_share_a_right_operand(threads):
+    dense, weight = rng.standard_normal((2, 100, 200)), rng.standard_normal((200, 256))
+    sparse = dense * (dense > 1)
+    step = check_pure(
+        lambda a, b, w: [a[0] @ w, b[0] @ w, a[1] @ w, b[1] @ w], dense, sparse, weight
+    )
+    assert "survey" in step.source

@@ -89,7 +89,7 @@ def any_lane(flags: Lanes, live: Lanes) -> Lanes:
 
 
 @word
-def bits(flags: Lanes) -> Lanes:
+def lane_bits(flags: Lanes) -> Lanes:
     return Lanes(CODE.value(f"zext {as_bits(flags)} to i64"), INDEX, 1)
 
 

@@ -1,6 +1,6 @@
-"""The register-tiled kernel of a matrix product.
+"""The kernels of a matrix product: packing, and tiles of sums that stay in registers.
 
-It finds elements through tables of offsets, so it reads any view where it lies. That makes a
+They find elements through tables of offsets, so they read any view where it lies. That makes a
 convolution an implicit matmul, with no copy of its windows.
 """
 
@@ -33,7 +33,7 @@ class ProductWriter:
 
     def __init__(self) -> None:
         self.rooms: dict[tuple[int, int, str], Buffer] = {}
-        self.kept: dict[tuple[Product, int], Buffer] = {}  # whole strips, for later products
+        self.kept: dict[tuple[Product, int, int], Buffer] = {}  # whole strips, for later products
         self.tables: dict[tuple[str, bytes], Buffer] = {}
 
     def table(self, numbers: Array) -> tuple[Buffer, int]:
@@ -63,15 +63,16 @@ class ProductWriter:
             waiting = self.room(part, zeros.BAND * widest * lanes, dtype)
             source = zeros.survey_source(dtype.name, lanes, is_run(left.columns))
             pointers = [(left.buffer, int(left.batch[0])), (masks, 0), *tables[1:3]]
-            tasks.append(
-                Task(source, pointers, [m, k, depth, span], f"survey of {m} x {k} for zeros")
-            )
+            label = f"survey of {m} x {k} for zeros"
+            tasks.append(Task(source, pointers, [m, k, depth, span], label))
         for cut in strips:
             start, vectors = cut.start * lanes, cut.stop - cut.start
             columns = right.columns[start : cut.stop * lanes]
+            packs, keeps_all = True, product.packer is not None
             if product.packer:
                 strip = Buffer((k + lanes) * vectors * lanes, dtype)  # packing writes whole squares
-                panel = self.kept.setdefault((product.packer, start), strip)
+                panel = self.kept.setdefault((product.packer, start, vectors), strip)
+                packs = panel is strip
             pointers = [
                 (out.buffer, int(out.batch[0] + out.rows[0] + out.columns[start])),
                 (left.buffer, int(left.batch[0])),
@@ -82,11 +83,9 @@ class ProductWriter:
                 (masks, 0),
                 (waiting, 0),
             ]
-            packs, keeps_all = product.packer in (None, product), product.packer is not None
             sizes = [len(batches), m, k, len(columns), stride, depth, span, packs, keeps_all]
-            source = product_source(
-                dtype.name, 0 if skips else tile_rows(m, vectors), vectors, lanes
-            )
+            rows = 0 if skips else tile_rows(m, vectors)
+            source = product_source(dtype.name, rows, vectors, lanes)
             if is_run(columns):
                 pack = copying_source(dtype.name, vectors, lanes)
             else:

@@ -38,7 +38,7 @@ def survey_source(dtype: str, lanes: int, is_row_major: bool) -> str:
     if is_row_major:
         starts = range(0, SPAN, lanes)
         lives = (f"live{j} = steps(lanes({lanes}), 1) + {j} < count" for j in starts)
-        found = (f"bits(load(row + {j}, live{j}) != 0) << {j}" for j in starts)
+        found = (f"lane_bits(load(row + {j}, live{j}) != 0) << {j}" for j in starts)
         lines = f"""{block(3, lives)}
             for i in range(m):
                 row = left + left_rows[i] + columns[0]

@@ -179,7 +179,7 @@ class Product:
     right: Matrices
     result: View  # all of `out`, in the shape of the op's result
     density: float = 1.0  # the share of `left` that is likely not to be zero
-    # If several have this very `right`: the first of them, which packs it for all.
+    # If several have this very `right`: the first of them. They share its packed strips.
     packer: Product | None = None
     pieces: list[Product] = field(default_factory=list)  # one for each thread
     can_fail = False

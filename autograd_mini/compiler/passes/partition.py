@@ -168,13 +168,7 @@ def share_packing(statements: list[Statement]) -> None:
         for part, piece in enumerate(statement.pieces if type(statement) is Product else ()):
             right = piece.right
             if len(right.batch) == 1 and len(piece.left.rows) <= SHORT_PRODUCT:
-                key = (
-                    part,
-                    int(right.batch[0]),
-                    right.rows.tobytes(),
-                    right.columns.tobytes(),
-                    piece.density,
-                )
+                key = part, int(right.batch[0]), right.rows.tobytes(), right.columns.tobytes()
                 if (first := firsts[right.buffer].setdefault(key, piece)) is not piece:
                     piece.packer = first.packer = first
         for access in statement.writes:
