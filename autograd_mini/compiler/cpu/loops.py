@@ -50,8 +50,11 @@ class LoopWriter:
         ]
         self.lanes = 1 if self.depth - 1 in first.carried else target().vector_bytes // 4
         if self.depth > len(self.sizes) or (self.depth == 1 and self.shape[0] <= NARROW):
-            row = 1 << (self.shape[-1] - 1).bit_length()  # two short vectors go as one
-            self.lanes = row if row <= min(2 * self.lanes, 16) and self.lanes > 1 else self.lanes
+            # A short row goes as one vector. Sums down its columns then stay in registers.
+            row = 1 << (self.shape[-1] - 1).bit_length()
+            sums = any(each.reduces and each.target.strides[-1] for each in self.stores)
+            widest = 4 * self.lanes if sums else max(self.lanes, min(2 * self.lanes, 16))
+            self.lanes = row if row <= widest and self.lanes > 1 else self.lanes
         if self.depth == 1 and self.shape[0] <= NARROW:  # a point or a colour, rather than a batch
             self.sizes, self.extents = [], [str(self.shape[0])]
         self.pointers: dict[tuple[Buffer, int], str] = {}
