@@ -46,28 +46,35 @@ from autograd_mini.viz import notes  # noqa: F401  # it has to be there before a
 
 if TYPE_CHECKING:
     from autograd_mini.check import AnomalyError, GradcheckError, detect_anomaly, gradcheck
-    from autograd_mini.compiler import CompileWarning, compile, get_num_threads, set_num_threads
+    from autograd_mini.compiler import (
+        CompileWarning,
+        compile,
+        for_each,
+        get_num_threads,
+        set_num_threads,
+    )
     from autograd_mini.viz.drawing import draw
 
 # Loaded at first use, which keeps `import autograd_mini` close to `import numpy`.
 LAZY = {
     "check": ("AnomalyError", "GradcheckError", "detect_anomaly", "gradcheck"),
-    "compiler": ("CompileWarning", "compile", "get_num_threads", "set_num_threads"),
+    "compiler": ("CompileWarning", "compile", "for_each", "get_num_threads", "set_num_threads"),
     "data": (),
     "scipy": (),
     "viz.drawing": ("draw",),
 }
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AnomalyError", "CompileWarning", "GradcheckError", "Op", "Tensor", "accuracy", "array",
     "avg_pool2d", "binary_cross_entropy_with_logits", "compile", "conv1d", "conv2d",
-    "conv_transpose2d", "cross_entropy", "detect_anomaly", "draw", "dropout", "elu", "gelu",
-    "get_num_threads", "grad", "gradcheck", "gradients", "hessian", "huber_loss", "jacobian", "jvp",
-    "kl_div", "l1_loss", "leaky_relu", "load", "log_softmax", "logsumexp", "manual_seed", "matmul",
-    "max_pool2d", "mse_loss", "nll_loss", "nn", "no_grad", "one_hot", "optim", "rand", "randint",
-    "randn", "randperm", "relu", "save", "scaled_dot_product_attention", "set_num_threads",
-    "sigmoid", "silu", "smooth_l1_loss", "softmax", "softplus", "value_and_grad", "vjp", "vmap",
+    "conv_transpose2d", "cross_entropy", "detect_anomaly", "draw", "dropout", "elu", "for_each",
+    "gelu", "get_num_threads", "grad", "gradcheck", "gradients", "hessian", "huber_loss",
+    "jacobian", "jvp", "kl_div", "l1_loss", "leaky_relu", "load", "log_softmax", "logsumexp",
+    "manual_seed", "matmul", "max_pool2d", "mse_loss", "nll_loss", "nn", "no_grad", "one_hot",
+    "optim", "rand", "randint", "randn", "randperm", "relu", "save", "scaled_dot_product_attention",
+    "set_num_threads", "sigmoid", "silu", "smooth_l1_loss", "softmax", "softplus", "value_and_grad",
+    "vjp", "vmap",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 
 
-def ours(work, compiled, mapped=False):
+def ours(work, compiled, at_once=False):
     import autograd_mini as am
     from autograd_mini import nn, optim
 
@@ -32,8 +32,8 @@ def ours(work, compiled, mapped=False):
     step = am.compile(step) if compiled else step
 
     def train(batches):
-        if mapped:  # our counterpart of `lax.scan`
-            loss = step.map(batches)[-1]
+        if at_once:  # our counterpart of `lax.scan`
+            loss = am.for_each(step, batches)[-1]
         else:
             for batch in batches:
                 loss = step(batch)
@@ -147,7 +147,7 @@ def jax_contender(work, scan):
 
 CONTENDERS = {
     "compiled": functools.partial(ours, compiled=True),
-    "mapped": functools.partial(ours, compiled=True, mapped=True),
+    "for-each": functools.partial(ours, compiled=True, at_once=True),
     "eager": functools.partial(ours, compiled=False),
     "torch-default": functools.partial(pytorch, mode="default"),
     "torch-fused": functools.partial(pytorch, mode="fused"),

@@ -42,7 +42,7 @@ def main():
     contenders = ["compiled", *options.against]
     print("Microseconds per step, and in brackets the ratio to the compiled step.\n")
     peers = [name for name in contenders if name.startswith(("torch", "jax"))]
-    ours = [name for name in ("compiled", "mapped") if name in contenders and peers]
+    ours = [name for name in ("compiled", "for-each") if name in contenders and peers]
     columns = ["workload", "floor", *contenders, *(f"{name}'s lead" for name in ours)]
     print(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
     for workload in options.workloads:

@@ -6,7 +6,7 @@ import functools
 import threading
 import types
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic, ParamSpec, Protocol, TypeVar
 
@@ -110,14 +110,9 @@ class Compiled(Generic[P, R]):
         self._replayed += 1
         return result  # type: ignore[no-any-return]
 
-    def map(self, *sequences: Iterable[Any]) -> list[R]:
-        """`list(map(self, *sequences))`, with the state checked once for a run of like calls."""
-        if not sequences:
-            raise TypeError("map needs at least one sequence of arguments")
-        if not all(type(each) in (np.ndarray, list, tuple) for each in sequences):
-            # Another kind of iterable may change anything as it goes.
-            return [self(*args) for args in zip(*sequences, strict=True)]  # type: ignore[call-arg]
-        calls, results = [*zip(*sequences, strict=True)], list[R]()
+    def call_each(self, calls: list[tuple[Any, ...]]) -> list[R]:
+        """The result for each tuple of arguments, with the state checked once for a run of them."""
+        results: list[R] = []
         while (done := len(results)) < len(calls):
             results.append(self(*calls[done]))  # type: ignore[call-arg]
             if self.is_compiled and done + 1 < len(calls):
