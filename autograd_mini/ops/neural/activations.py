@@ -23,6 +23,11 @@ def _sigmoid(x: Value) -> Value:
         return 1 / (1 + np.exp(-x))
 
 
+def _relu(x: Value) -> Value:
+    is_large = type(x) is np.ndarray and x.size > 4096 and x.dtype.kind == "f"
+    return x.clip(0, np.inf) if is_large else np.maximum(x, 0)  # clip has a quick loop for scalars
+
+
 def peak_of(x: Value, axis: Any) -> Value:
     """Each sample's maximum. It is finite for a sample that is all masked by -inf."""
     if type(x) is np.ndarray and axis in (-1, x.ndim - 1) and x.size > 128:
@@ -125,9 +130,7 @@ sigmoid_slope = Op(
 sigmoid_op = Op(
     "sigmoid", _sigmoid, by_slope(lambda out, x: sigmoid_slope(x, out)), kind="activation"
 )
-relu_op = Op(
-    "relu", lambda x: np.maximum(x, 0), lambda g, out, x: chain(out > 0, g), kind="activation"
-)
+relu_op = Op("relu", _relu, lambda g, out, x: chain(out > 0, g), kind="activation")
 leaky_relu_op = Op(
     "leaky_relu",
     lambda x, slope: np.where(x > 0, x, x * slope),
