@@ -164,3 +164,10 @@ def test_dropout_is_seeded_fresh_and_keeps_the_mean():
     assert ((first == 0) & (second == 0)).mean().item() == pytest.approx(0.25**2, abs=0.01)
     first.sum().backward()
     assert x.grad.tolist() == first.tolist()
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_a_large_relu_equals_a_small_one(dtype):
+    x = np.array([-np.inf, -1, 0, 2, np.inf, np.nan], dtype)
+    out = am.relu(np.tile(x, 1000)).numpy()
+    np.testing.assert_array_equal(out, np.tile(am.relu(x).numpy(), 1000), strict=True)
