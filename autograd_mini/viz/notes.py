@@ -136,7 +136,7 @@ def run_again(root: Node) -> None:
 def catch_up(nodes: list[Node]) -> None:
     """Take the notes of these nodes that were put off. Until then each is a shape and a dtype."""
     drawn = set(nodes)
-    for root in [*map(operator.call, latest)]:
+    for root in map(operator.call, latest.copy()):
         if type(root) is Node and is_deferred(root) and not drawn.isdisjoint(ancestors(root)):
             run_again(root)
     for node in nodes:
@@ -194,10 +194,8 @@ def begin(order: list[Source], seed: Tensor, freeing: bool) -> Visitor | None:
         passes[site] = count + 1
     if count < FIRST_PASSES or observers.get() or not freeing:
         return start_notes(root, leaves)
-    if not cmath.isfinite(
-        measure(out) if out.ndim else out
-    ):  # its culprit may be sought much later
-        return start_notes(root, leaves)
+    if not cmath.isfinite(measure(out) if out.ndim else out):
+        return start_notes(root, leaves)  # its culprit may be sought much later
     for leaf, value in leaves.items():
         if leaf.weight is not None:
             size += value.size
