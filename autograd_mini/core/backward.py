@@ -233,7 +233,7 @@ def accumulate(output: Tensor, grad: ArrayLike | None, free: bool, create_graph:
             require_intact(node)
         if node.retained or type(node) is Leaf:
             owners[node] = node.retained() if node.retained else node.weight  # type: ignore[union-attr]
-    visitors = [visit for hook in backward_hooks if (visit := hook(order, seed, free))]
+    visitors = [visit for hook in backward_hooks if (visit := hook(order, seed._array, free))]
     found = backpropagate(order, {root: seed}, owners, create_graph, free, visitors)
     with setting(grad_enabled, create_graph):
         for node, gradient in found.items():

@@ -75,7 +75,7 @@ observers: ContextVar[tuple[Observer, ...]] = ContextVar("observers", default=()
 # Backward calls it with each node, its gradient, and whether its arrays are about to go.
 Visitor = Callable[["Source", Value, bool], None]
 # `Tensor.backward` first calls each with the nodes, oldest first, the seed, and whether it frees.
-backward_hooks: list[Callable[[list[Source], Tensor, bool], Visitor | None]] = []
+backward_hooks: list[Callable[[list[Source], Value, bool], Visitor | None]] = []
 
 
 class Setting(Generic[T]):

@@ -11,7 +11,7 @@ import numpy as np
 from autograd_mini.core.backward import backpropagate
 from autograd_mini.core.graph import Leaf, ancestors, is_live
 from autograd_mini.core.hooks import observers, setting
-from autograd_mini.core.tensor import Tensor, source_of, wrap
+from autograd_mini.core.tensor import Tensor, array_of, source_of, wrap
 from autograd_mini.viz.culprit import mark_culprit
 from autograd_mini.viz.dot import Picture
 from autograd_mini.viz.fold import Folding
@@ -69,7 +69,7 @@ def read_failure(error: GradcheckError) -> Graph:
     order = list(filter(is_live, ancestors(root := source_of(output))))
     leaves, seed = {x for x in order if type(x) is Leaf}, wrap(np.ones(output.shape, output.dtype))
     with setting(observers, ()):
-        visitors = [visit] if (visit := begin(order, seed, False)) else []
+        visitors = [visit] if (visit := begin(order, array_of(seed), False)) else []
         grads = backpropagate(order, {root: seed}, leaves, visitors=visitors)
     graph = read_graph(output, Given({x: name for name, x in variables.items()}, grads))
     faulty = next((x for x in graph if x.node and x.node is error.culprit), None)

@@ -11,7 +11,6 @@ a shape and a dtype, and that of its loss is what the pass needs to run again.
 
 from __future__ import annotations
 
-import cmath
 import contextlib
 import math
 import operator
@@ -26,7 +25,7 @@ from autograd_mini.core.backward import backpropagate
 from autograd_mini.core.graph import Leaf, Node, Source, ancestors, is_live
 from autograd_mini.core.hooks import Visitor, backward_hooks, observers, setting
 from autograd_mini.core.op import Update
-from autograd_mini.core.tensor import Tensor, array_of, source_of
+from autograd_mini.core.tensor import array_of, source_of, wrap
 from autograd_mini.ops.primitives.shapes import transpose
 from autograd_mini.viz.summary import SAMPLED, measure, summarize
 
@@ -103,9 +102,12 @@ def is_deferred(node: Node) -> bool:
     return node.note is not None and len(node.note) == 3
 
 
-def expire(root: Node) -> None:
-    """Let go of what a deferred pass kept. Shapes stay."""
-    root.note = root.note[1].shape, root.note[1].dtype
+def expire(due: Notes | Node | None) -> None:
+    """Let go of what a pass kept. Of a deferred one, shapes stay."""
+    if type(due) is Notes:
+        due.expire()
+    elif type(due) is Node and is_deferred(due):
+        due.note = due.note[1].shape, due.note[1].dtype
 
 
 def run_again(root: Node) -> None:
@@ -128,7 +130,7 @@ def run_again(root: Node) -> None:
         if np.allclose(np.asarray(root.out), loss, atol=0):
             order = [source for source in order if source.requires_grad]
             visitors = [start_notes(root, leaves)]
-            backpropagate(order, {root: seed}, (), free=True, visitors=visitors)
+            backpropagate(order, {root: wrap(seed)}, (), free=True, visitors=visitors)
     for node in freed:
         node.out, node.values = None, []
 
@@ -148,19 +150,10 @@ passes: dict[int, int] = {}  # by the address of a site's instruction, since cod
 latest: deque[Callable[[], Notes | Node | None]] = deque([lambda: None] * LATEST_PASSES)
 
 
-def remember(notes: Callable[[], Notes | Node | None]) -> None:
-    latest.append(notes)
-    if (due := latest.popleft()()) is None:
-        return
-    if type(due) is Notes:
-        due.expire()
-    elif type(due) is Node and is_deferred(due):
-        expire(due)
-
-
 def start_notes(root: Node, leaves: Leaves) -> Visitor:
     notes = Notes(root, leaves)
-    remember(lambda: notes)
+    latest.append(lambda: notes)
+    expire(latest.popleft()())
     return notes.leave
 
 
@@ -175,7 +168,7 @@ def is_cheap_to_keep(weights: int, order: list[Source]) -> bool:
     return needed <= 0
 
 
-def begin(order: list[Source], seed: Tensor, freeing: bool) -> Visitor | None:
+def begin(order: list[Source], seed: Array, freeing: bool) -> Visitor | None:
     """Choose how to take a pass's notes. Each line here shows in the time of a small step."""
     if type(root := order[-1]) is not Node:
         return None
@@ -190,11 +183,12 @@ def begin(order: list[Source], seed: Tensor, freeing: bool) -> Visitor | None:
                     leaves[source] = node.values[index]
                 index += 1  # noqa: SIM113  # `enumerate` is slower
     code, offset = root.site
-    if (count := passes.get(site := id(code) + offset, 0)) < FIRST_PASSES:
-        passes[site] = count + 1
-    if count < FIRST_PASSES or observers.get() or not freeing:
+    if passes.get(site := id(code) + offset, 0) < FIRST_PASSES:
+        passes[site] = passes.get(site, 0) + 1
         return start_notes(root, leaves)
-    if not cmath.isfinite(measure(out) if out.ndim else out):
+    if observers.get() or not freeing:
+        return start_notes(root, leaves)
+    if (measure(out) if out.ndim else out.item()) * 0 != 0:  # not finite
         return start_notes(root, leaves)  # its culprit may be sought much later
     for leaf, value in leaves.items():
         if leaf.weight is not None:
@@ -204,7 +198,9 @@ def begin(order: list[Source], seed: Tensor, freeing: bool) -> Visitor | None:
     if size > LARGE and not is_cheap_to_keep(size, order):
         leaves = {leaf: value for leaf, value in leaves.items() if leaf.weight is None}
     root.note = leaves, out, seed
-    remember(ref(root))  # weakly, for what it holds has to go with its graph
+    latest.append(ref(root))  # weakly, for what it holds has to go with its graph
+    if due := latest.popleft()():
+        expire(due)
     return None
 
 
