@@ -1,7 +1,7 @@
 """Writes the source of a loop. The innermost axis runs in the lanes of a vector.
 
-The outermost size is an argument, so one kernel serves all batch sizes that fill whole vectors,
-and one the rest. The other sizes and the strides are in the source.
+The outermost size is an argument, so another batch size needs no new kernel. The other sizes
+and the strides are in the source.
 """
 
 from __future__ import annotations
@@ -165,10 +165,11 @@ class LoopWriter:
 
     def live_lanes(self) -> str:
         """A mask that is known in advance costs nothing."""
-        size = self.shape[-1]
-        if size % self.lanes == 0:
+        size, is_fixed = self.shape[-1], self.depth > len(self.sizes)
+        updates = all(s.target.buffer.role == "outside" for s in self.stores if s.needed)
+        if size % self.lanes == 0 and (is_fixed or updates):  # a weight has no batch size
             return "full"
-        if size < self.lanes and self.depth > len(self.sizes):
+        if size < self.lanes and is_fixed:
             return f"lanes({self.lanes}, {size})"
         return f"lanes({self.lanes}, {self.extents[-1]} - i{self.depth - 1})"
 
