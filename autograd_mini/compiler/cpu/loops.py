@@ -166,7 +166,7 @@ class LoopWriter:
     def live_lanes(self) -> str:
         """A mask that is known in advance costs nothing."""
         size, is_fixed = self.shape[-1], self.depth > len(self.sizes)
-        updates = all(s.target.buffer.role == "outside" for s in self.stores if s.needed)
+        updates = {s.target.buffer.role for s in self.stores if s.needed} == {"outside"}
         if size % self.lanes == 0 and (is_fixed or updates):  # a weight has no batch size
             return "full"
         if size < self.lanes and is_fixed:
