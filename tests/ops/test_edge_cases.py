@@ -168,6 +168,7 @@ def test_dropout_is_seeded_fresh_and_keeps_the_mean():
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 def test_a_large_relu_equals_a_small_one(dtype):
-    x = np.array([-np.inf, -1, 0, 2, np.inf, np.nan], dtype)
+    x = np.array([-np.inf, -1, -0.0, 0, 2, np.inf, np.nan], dtype)
     out = am.relu(np.tile(x, 1000)).numpy()
     np.testing.assert_array_equal(out, np.tile(am.relu(x).numpy(), 1000), strict=True)
+    assert (np.signbit(out[:6]) == np.signbit(am.relu(x).numpy()[:6])).all()

@@ -24,8 +24,11 @@ def _sigmoid(x: Value) -> Value:
 
 
 def _relu(x: Value) -> Value:
-    is_large = type(x) is np.ndarray and x.size > 4096 and x.dtype.kind == "f"
-    return x.clip(0, np.inf) if is_large else np.maximum(x, 0)  # clip has a quick loop for scalars
+    if type(x) is not np.ndarray or x.size <= 4096 or x.dtype.char not in "fd":
+        return np.maximum(x, 0)
+    out = x.clip(0, np.inf)  # which has a quick loop for scalars
+    out += 0  # it leaves -0.0 as it is
+    return out
 
 
 def peak_of(x: Value, axis: Any) -> Value:
