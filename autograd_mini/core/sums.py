@@ -10,6 +10,7 @@ from autograd_mini.core.arrays import Value, read_only
 
 BLOCK = 64  # terms that are added in a row
 LONG = 4 * BLOCK  # terms that need no blocks
+PART = 2**18  # elements. OpenBLAS gives more to its threads, which costs more than it saves
 
 
 @functools.lru_cache(maxsize=64)
@@ -48,9 +49,10 @@ def summed(x: Value, axis: tuple[int, ...], keepdims: Any = False) -> Value:
 
 
 def sum_of_rows(rows: Value) -> Value:
-    whole = len(rows) - len(rows) % BLOCK
     if len(rows) <= LONG:
         return ones(len(rows), rows.dtype) @ rows
-    blocks = ones(BLOCK, rows.dtype) @ rows[:whole].reshape(BLOCK, -1)
+    parts = min(math.ceil(rows.size / PART), len(rows) // BLOCK)
+    whole = len(rows) - len(rows) % (parts * BLOCK)
+    blocks = ones(BLOCK, rows.dtype) @ rows[:whole].reshape(parts, BLOCK, -1)
     total = sum_of_rows(blocks.reshape(-1, rows.shape[1]))
     return total if whole == len(rows) else total + sum_of_rows(rows[whole:])
