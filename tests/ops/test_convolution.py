@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import autograd_mini as am
+from autograd_mini.ops.neural import convolution
 from autograd_mini.testing import arrays
 
 
@@ -47,6 +48,21 @@ def test_images_large_enough_to_go_row_by_row(name, options, order):
     rng = np.random.default_rng(0)
     x, weight = rng.random((3, 8, 19, 22)), rng.random((8, 8 // options.get("groups", 1), 3, 2))
     assert_matches_pytorch(name, [np.asarray(x - 0.5, order=order), weight - 0.5], **options)
+
+
+@pytest.mark.parametrize("side", [6, 33])
+@pytest.mark.parametrize("options", [{"padding": 1}, {"stride": 2}, {"groups": 4}])
+@pytest.mark.parametrize("block_bytes", [1, 2**16, 2**20])
+def test_a_batch_that_goes_block_by_block(monkeypatch, block_bytes, options, side):
+    monkeypatch.setattr(convolution, "BLOCK_BYTES", block_bytes)
+    rng = np.random.default_rng(0)
+    x, weight = rng.random((7, 8, side, side)), rng.random((4, 8 // options.get("groups", 1), 3, 3))
+    assert_matches_pytorch("conv2d", [x - 0.5, weight - 0.5], **options)
+
+
+@pytest.mark.parametrize("side", [6, 20])
+def test_a_batch_of_no_images(side):
+    assert_matches_pytorch("conv2d", [np.ones((0, 8, side, side)), np.ones((4, 8, 3, 3))])
 
 
 @pytest.mark.filterwarnings("ignore:Using padding='same'")

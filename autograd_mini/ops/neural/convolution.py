@@ -6,6 +6,7 @@ memory, where the next op's loops run fastest; shapes do not show it.
 
 import functools
 import operator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -29,12 +30,14 @@ from autograd_mini.ops.primitives.products import contract
 from autograd_mini.ops.primitives.shapes import copy
 
 FEW, WIDE = 8, 16  # channels: of a picture, and that fill a vector
+LARGE_IMAGE = 256  # pixels
+BLOCK_BYTES = 2**22
 
 
 def in_groups(x: Value, axis: int, groups: int) -> Value:
     """With that axis split into groups, which become axis 0."""
     shape = (*x.shape[:axis], groups, x.shape[axis] // groups, *x.shape[axis + 1 :])
-    return np.moveaxis(x.reshape(shape), axis, 0)
+    return x.reshape(shape).transpose(axis, *range(axis), *range(axis + 1, x.ndim + 1))
 
 
 def require_groups(name: str, x: Tensor, weight: Tensor, channels: int, groups: int) -> None:
@@ -55,22 +58,38 @@ def channels_last(x: Value) -> Value:
     return copy(x.transpose(0, 2, 3, 1), order="C")
 
 
-def patches_of(x: Value, groups: int, **layout: Any) -> list[Value]:
-    """(groups, batch, rows, columns, window rows, window columns, channels), cut along axis 4."""
-    if type(x) is np.ndarray and x.shape[1] < FEW:  # whole lines of pixels are quicker to copy
-        planes = padded_windows(np.ascontiguousarray(x), **layout).transpose(4, 5, 1, 0, 2, 3)
-        return [np.ascontiguousarray(in_groups(planes, 2, groups)).transpose(0, 4, 5, 6, 1, 2, 3)]
-    x = channels_last(x).transpose(0, 3, 1, 2)
-    (height, width), gap = layout["size"], layout["dilation"][0]
-    # NumPy copies the windows for a product. If it takes one row of them at a time, all rows can
-    # read the same copy.
-    is_cut = type(x) is np.ndarray and layout["stride"][0] == 1 and x.shape[2] * x.shape[3] >= 256
+def is_large(images: Value) -> bool:
+    """Whether each image is worth a product of its own, which reads a strip where it lies."""
+    return type(images) is np.ndarray and images.shape[2] * images.shape[3] >= LARGE_IMAGE
+
+
+def patches_of(
+    x: Value, weight: Value, groups: int, **layout: Any
+) -> Iterator[tuple[Any, list[Value]]]:
+    """The windows of some images at a time, so that NumPy's copy of them stays in the cache.
+
+    They are (groups, batch, rows, columns, window rows, window columns, channels), in strips
+    along axis 4.
+    """
+    is_array, (height, width), gap = type(x) is np.ndarray, layout["size"], layout["dilation"][0]
+    is_planar = is_array and x.shape[1] < FEW * groups  # whole lines of pixels are quicker to copy
+    # If the product takes one row of the windows at a time, all rows can read the same copy.
+    is_cut = is_array and not is_planar and layout["stride"][0] == 1 and is_large(x)
+    x = np.ascontiguousarray(x) if is_planar else channels_last(x).transpose(0, 3, 1, 2)
     layout["size"] = (1 if is_cut else height, width)
     patches = in_groups(padded_windows(x, **layout).transpose(0, 2, 3, 4, 5, 1), 5, groups)
-    if not is_cut:
-        return [patches]
-    patches, rows = np.ascontiguousarray(patches), patches.shape[2] - (height - 1) * gap
-    return [patches[:, :, row * gap : row * gap + rows] for row in range(height)]
+    if not is_array:
+        yield ..., [patches]
+        return
+    # Each block's product reads the whole weight, so a block is several times as large as that.
+    count = max(len(x) * max(BLOCK_BYTES, 4 * weight.nbytes) // max(patches.nbytes, 1), 1)
+    order = (0, 4, 5, 6, 1, 2, 3) if is_planar else range(7)
+    starts = range(0, height * gap if is_cut else 1, gap)
+    rows = patches.shape[2] - starts[-1]
+    for first in range(0, len(x) or 1, count):
+        images = np.s_[:, first : first + count]
+        block = np.ascontiguousarray(patches[images].transpose(order)).transpose(order)
+        yield images, [block[:, :, start : start + rows] for start in starts]
 
 
 def pixels_of(x: Value, groups: int) -> Value:
@@ -80,23 +99,46 @@ def pixels_of(x: Value, groups: int) -> Value:
 
 def as_channels(x: Value) -> Value:
     """From (groups, batch, ..., channels) to (batch, all channels, ...)."""
-    joined = np.moveaxis(x, 0, -2).reshape(*x.shape[1:-1], len(x) * x.shape[-1])
-    return np.moveaxis(joined, -1, 1)
+    last = x.ndim - 1
+    merged = x.transpose(*range(1, last), 0, last).reshape(*x.shape[1:-1], len(x) * x.shape[-1])
+    return merged.transpose(0, last - 1, *range(1, last - 1))
+
+
+def filtered(strip: Value, filters: Value) -> Value:
+    if is_large(strip):
+        return contract(strip, filters[:, None], axes=((4, 5, 6), (2, 3, 4)), batch=2)
+    return contract(strip, filters, axes=((4, 5, 6), (1, 2, 3)), batch=1)
+
+
+def correlated(strip: Value, pixels: Value) -> Value:
+    if is_large(strip):
+        return contract(strip, pixels, axes=((2, 3), (2, 3)), batch=2).sum(1)
+    return contract(strip, pixels, axes=((1, 2, 3), (1, 2, 3)), batch=1)
+
+
+def joined(parts: list[Value]) -> Value:
+    return np.concatenate(parts, 1) if parts[1:] else parts[0]
 
 
 def _convolve(x: Value, weight: Value, groups: int, **layout: Any) -> Value:
-    strips = patches_of(x, groups, **layout)
-    filters = np.split(in_groups(weight.transpose(2, 3, 1, 0), 3, groups), len(strips), 1)
-    product = functools.partial(contract, axes=((4, 5, 6), (1, 2, 3)), batch=1)
-    return as_channels(functools.reduce(operator.iadd, map(product, strips, filters)))
+    filters, blocks = in_groups(weight.transpose(2, 3, 1, 0), 3, groups), []
+    if type(filters) is np.ndarray:
+        filters = np.ascontiguousarray(filters)
+    for _, strips in patches_of(x, weight, groups, **layout):
+        rows = [filters[:, row, None] for row in range(len(strips))] if strips[1:] else [filters]
+        blocks.append(functools.reduce(operator.iadd, map(filtered, strips, rows)))
+    return as_channels(joined(blocks))
 
 
 def by_weight(
     grad: Value, out: Value, x: Value, weight: Value, groups: int, **layout: Any
 ) -> Value:
-    pixels, axes = pixels_of(grad, groups), ((1, 2, 3), (1, 2, 3))
-    rows = [contract(each, pixels, axes=axes, batch=1) for each in patches_of(x, groups, **layout)]
-    return as_channels(np.concatenate(rows, 1) if rows[1:] else rows[0]).transpose(1, 3, 0, 2)
+    pixels = pixels_of(grad, groups)
+    shares = (
+        joined([correlated(strip, pixels[images]) for strip in strips])
+        for images, strips in patches_of(x, weight, groups, **layout)
+    )
+    return as_channels(functools.reduce(operator.iadd, shares)).transpose(1, 3, 0, 2)
 
 
 def spread_back(

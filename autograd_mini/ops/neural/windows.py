@@ -1,5 +1,6 @@
 """The sliding windows of images, from one adjoint pair: unfold and fold."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -25,12 +26,18 @@ def _unfold(x: Value, size: Pair, stride: Pair, dilation: Pair) -> Value:
 def _fold(windows: Value, shape: tuple[int, ...], **layout: Pair) -> Value:
     out = np.zeros_like(windows[..., 0, 0], shape=shape)
     targets = _unfold(out, **layout)
-    spans = (np.array(layout["size"]) - 1) * layout["dilation"]
-    if (spans < layout["stride"]).all():  # no two windows overlap
-        targets[...] = windows
-        return out
-    for row, column in np.ndindex(*layout["size"]):
-        targets[..., row, column] += windows[..., row, column]
+    # Elements of a window that span less than its stride never meet those of the next window.
+    apart = [
+        -(-step // gap) for step, gap in zip(layout["stride"], layout["dilation"], strict=True)
+    ]
+    cuts = [
+        [slice(start, start + count) for start in range(0, size, count)]
+        for size, count in zip(layout["size"], apart, strict=True)
+    ]
+    first, *others = itertools.product([...], *cuts)
+    targets[first] = windows[first]
+    for key in others:
+        targets[key] += windows[key]
     return out
 
 

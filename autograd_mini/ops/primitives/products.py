@@ -8,9 +8,7 @@ from autograd_mini.core.arrays import Value
 from autograd_mini.core.op import Op
 from autograd_mini.core.operators import REGISTRY
 from autograd_mini.ops.primitives.reductions import Axes
-from autograd_mini.ops.primitives.shapes import along, inverse
-
-LARGE_ITEM = 4096  # elements
+from autograd_mini.ops.primitives.shapes import inverse
 
 
 def flipped(matrices: Value) -> Value:
@@ -69,27 +67,8 @@ def _contract(a: Value, b: Value, axes: tuple[Axes, Axes], batch: int = 0) -> Va
 
     left, right = free_axes(a, axes[0], batch), free_axes(b, axes[1], batch)
     shape = (*a.shape[:batch], *(a.shape[x] for x in left), *(b.shape[x] for x in right))
-
-    if batch < min(a.ndim, b.ndim) and has_gaps(a, batch):
-        # BLAS can take the items one by one where they lie, which saves a copy.
-        mine, theirs = (tuple(x for x in each if x != batch) for each in axes)
-        if batch in left:
-            theirs = tuple(x + 1 for x in axes[1])
-            return _contract(a, b[along(batch, None)], (mine, theirs), batch + 1)
-        if axes[1][axes[0].index(batch)] == batch:
-            return _contract(a, b, (mine, theirs), batch + 1).sum(batch)
     a, b = as_stack(a, batch, left, axes[0]), as_stack(b, batch, axes[1], right)
     return (a * b if a.shape[-1] == 1 else a @ b).reshape(shape)
-
-
-def has_gaps(x: Value, axis: int) -> bool:
-    """Whether its items along an axis are large and dense, but apart."""
-    if x.size < LARGE_ITEM or x.ndim - axis < 4:
-        return False
-    item = x[(0,) * (axis + 1)]
-    return bool(
-        item.size >= LARGE_ITEM and item.flags.c_contiguous and x.strides[axis] > item.nbytes
-    )
 
 
 def as_stack(x: Value, batch: int, rows: Axes, columns: Axes) -> Value:
