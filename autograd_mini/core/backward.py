@@ -80,7 +80,8 @@ def backpropagate(
                     continue
                 for observer in stack:
                     observer.differentiated(node, index, grad, share)
-                sums[source] = sums[source] + share if source in sums else share
+                # Popped, so that NumPy adds in place to an array that nothing else holds.
+                sums[source] = sums.pop(source) + share if source in sums else share
             if free:
                 node.out, node.values = None, []
     return found

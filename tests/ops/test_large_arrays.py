@@ -53,6 +53,30 @@ def test_a_mask_stops_an_infinite_gradient():
     np.testing.assert_array_equal(x.grad.numpy(), 2 * MASK)
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_a_large_relu_passes_back_the_bits_that_a_small_one_does(dtype):
+    seed = np.array([-np.inf, -1, -0.0, 0, 2, np.inf, np.nan] * 2, dtype)
+    for copies in (1, 1000):
+        x = am.Tensor(np.tile(np.repeat([1, -1], 7).astype(dtype), copies), True)
+        am.relu(x).backward(np.tile(seed, copies))
+        assert x.grad.numpy()[:14].tobytes() == np.append(seed[:7], np.zeros(7, dtype)).tobytes()
+
+
+@pytest.mark.parametrize("shape", [(257, 3), (33_001, 17), (300, 5000), (600_001, 2)])
+def test_a_sum_of_many_rows_takes_each_once(shape):
+    x = rng.integers(-3, 4, shape)
+    assert am.Tensor(x.astype(np.float32)).sum(0).tolist() == x.sum(0).tolist()
+
+
+def test_adding_gradients_spoils_none_that_is_shared():
+    a, b = (am.Tensor(np.ones(100_000), True) for _ in range(2))
+    tripled, seed = a * 3, np.ones(100_000)
+    (middle := a + b).retain_grad()
+    (middle * 2 + tripled + a).backward(seed)
+    for array, value in [(a.grad, 6), (b.grad, 2), (middle.grad, 2), (seed, 1)]:
+        np.testing.assert_array_equal(array, value)
+
+
 def test_adding_at_a_row_that_is_not_there():
     with pytest.raises(IndexError, match="index 9 is out of bounds"):
         np.add.at(am.Tensor(np.zeros((9, 20))), ROWS + 1, np.ones((*ROWS.shape, 20)))

@@ -11,7 +11,7 @@ from autograd_mini.core.arrays import Value
 from autograd_mini.core.op import Op
 from autograd_mini.core.tensor import Tensor, as_tensor
 from autograd_mini.habits import teaching
-from autograd_mini.ops.primitives.elementwise import by_slope, chain
+from autograd_mini.ops.primitives.elementwise import by_slope, chain, only_where
 from autograd_mini.ops.primitives.reductions import as_axes, total_of
 
 Axis = int | tuple[int, ...] | None
@@ -133,7 +133,7 @@ sigmoid_slope = Op(
 sigmoid_op = Op(
     "sigmoid", _sigmoid, by_slope(lambda out, x: sigmoid_slope(x, out)), kind="activation"
 )
-relu_op = Op("relu", _relu, lambda g, out, x: chain(out > 0, g), kind="activation")
+relu_op = Op("relu", _relu, lambda g, out, x: only_where(out > 0, g), kind="activation")
 leaky_relu_op = Op(
     "leaky_relu",
     lambda x, slope: np.where(x > 0, x, x * slope),

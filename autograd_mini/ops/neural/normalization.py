@@ -10,14 +10,16 @@ from autograd_mini.ops.primitives.reductions import Axes, total_of
 
 
 def tiled(statistic: Value, x: Value) -> Value:
-    """Repeated along one more axis of a large `x`, since NumPy is slow on many short rows."""
+    """Repeated along the inner axes of a large `x`, since NumPy is slow on many short rows."""
     if type(x) is not np.ndarray or type(statistic) is not np.ndarray or x.size < 2**15:
         return statistic
-    inner, outer = np.argsort(np.abs(x.strides))[:2] - x.ndim if x.ndim > 2 else (-1, -1)
-    shape = list(np.broadcast_shapes(statistic.shape, (1,) * x.ndim))
-    if shape[inner] == 1 or shape[outer] > 1:
+    shape = [1] * (x.ndim - statistic.ndim) + list(statistic.shape)
+    inner, *others = sorted(range(x.ndim), key=lambda axis: (x.shape[axis] == 1, x.strides[axis]))
+    if shape[inner] == 1 or x.ndim < 3:
         return statistic
-    shape[outer] = x.shape[outer]
+    for axis in others[:-1]:
+        if math.prod(shape) < np.getbufsize():
+            shape[axis] = max(shape[axis], x.shape[axis])
     return np.full_like(x, statistic, statistic.dtype, shape=shape)
 
 
@@ -27,21 +29,22 @@ def _moments(x: Value, axes: Axes) -> Value:
     wide = x.astype(np.promote_types(x.dtype, np.float32), copy=False)
     # Measured from one of the elements, so that a large offset costs no precision.
     origin = wide[tuple(slice(1 if axis in axes else None) for axis in range(x.ndim))]
-    mean = origin + total_of(wide - tiled(origin, x), axes) / count
-    squares = wide - tiled(mean, x)
-    squares *= squares
-    return np.stack([mean, total_of(squares, axes) / count]).astype(x.dtype, copy=False)
+    deviations = wide - tiled(origin, x)
+    offset = total_of(deviations, axes) / count
+    deviations -= tiled(offset, x)
+    deviations *= deviations
+    return np.stack([origin + offset, total_of(deviations, axes) / count]).astype(
+        x.dtype, copy=False
+    )
 
 
 def moments_rule(grad: Value, out: Value, x: Value, axes: Axes) -> Value:
     by_mean, by_variance = grad / math.prod(x.shape[axis] for axis in axes)
-    share = (x - tiled(out[0], x)) * tiled(2 * by_variance, x)
-    share += tiled(by_mean, x)
-    return share
+    return standardize(x, out[0], 2 * by_variance, by_mean)
 
 
 def _standardize(x: Value, mean: Value, scale: Value, bias: Value) -> Value:
-    """(x - mean) * scale + bias, in one new array."""
+    """(x - mean) * scale + bias, in one new array. A bias of 0 costs no pass."""
     out = (x - tiled(mean, x)).astype(
         np.result_type(x.dtype, mean.dtype, scale.dtype, getattr(bias, "dtype", bias)), copy=False
     )

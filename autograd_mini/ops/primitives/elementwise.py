@@ -36,9 +36,11 @@ chain: Op = Op(
 
 
 def only_where(mask: Value, grad: Value) -> Value:
-    """On large arrays a product is several times as fast as `np.where`."""
+    """On large arrays a product of the bits is several times as fast as `np.where`."""
     is_large = type(grad) is type(mask) is np.ndarray and grad.size > 1024 and mask.dtype == bool
-    return _chain(mask, grad) if is_large else np.where(mask, grad, 0)
+    if is_large and grad.dtype.char in "efd":
+        return (grad.view(f"i{grad.itemsize}") * mask).view(grad.dtype)
+    return np.where(mask, grad, 0)
 
 
 def by_slope(slope: Callable[..., Value]) -> Rule:
