@@ -26,10 +26,16 @@ HALF_PI = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)
 
 
 def polynomial(x: Lanes, coefficients: Sequence[float]) -> Lanes:
-    total = x.lift(coefficients[-1])
-    for coefficient in coefficients[-2::-1]:
-        total = total.llvm("fmuladd", x, coefficient)
-    return total
+    """By Estrin's scheme, in which few steps wait for each other. The largest term comes last."""
+    first, *terms = map(x.lift, coefficients)
+    power = x
+    while len(terms) > 1:
+        pairs = zip(terms[::2], terms[1::2], strict=False)
+        terms = [high.llvm("fmuladd", power, low) for low, high in pairs] + terms[
+            len(terms) // 2 * 2 :
+        ]
+        power = power * power
+    return terms[0].llvm("fmuladd", x, first)
 
 
 def bits(x: Lanes) -> Lanes:
