@@ -1,7 +1,6 @@
 """The ops. Importing them makes NumPy's functions work on tensors."""
 
-import numpy as np
-
+from autograd_mini.core.heap import keep_freed_memory
 from autograd_mini.ops.numpy_api.ufuncs import LATE_UFUNCS
 
 
@@ -10,7 +9,4 @@ def register_scipys_ufuncs() -> None:
 
 
 LATE_UFUNCS["scipy.special"] = register_scipys_ufuncs
-
-# glibc gives the memory of large arrays back to the system, and the next step faults it in again.
-# Freeing one block, whose pages are never touched, raises its threshold for that to about the top.
-np.empty(31 * 2**20, np.uint8)
+keep_freed_memory()

@@ -2,7 +2,6 @@
 
 import ctypes
 import math
-import platform
 from collections import defaultdict
 from typing import Any, TypeVar
 
@@ -40,12 +39,6 @@ def allocate(shape: tuple[int, ...], dtype: DTypeLike, strides: Any = None) -> A
         size = max(size, *(n * stride for n, stride in zip(shape, strides, strict=True)))
     block = Block(size + CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, block, -pointer_to(block) % CACHE_LINE, strides)
-
-
-def release_freed_memory() -> None:
-    """glibc holds on to what the eager calls freed, and would map a large arena beside that."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def room_for(buffer: Buffer) -> int:

@@ -22,12 +22,13 @@ from autograd_mini.compiler.passes.lower import Lowering
 from autograd_mini.compiler.passes.partition import partition
 from autograd_mini.compiler.passes.schedule import Copies, Piece, schedule
 from autograd_mini.compiler.passes.strides import Buffer, View
-from autograd_mini.compiler.runtime.arena import allocate, lay_out, pointer_to, release_freed_memory
+from autograd_mini.compiler.runtime.arena import allocate, lay_out, pointer_to
 from autograd_mini.compiler.runtime.autotuner import Autotuner
 from autograd_mini.compiler.runtime.cache import address_of
 from autograd_mini.compiler.runtime.pool import POOL, get_num_threads, native
 from autograd_mini.compiler.runtime.protocol import LEAD, RUN
 from autograd_mini.core.arrays import Array, read_only
+from autograd_mini.core.heap import release_freed_memory
 from autograd_mini.core.hooks import Observer, observing
 
 LARGE_ARENA = 2**24  # bytes
