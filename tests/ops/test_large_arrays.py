@@ -22,6 +22,8 @@ F = torch.nn.functional
         (nn.BatchNorm2d(6, dtype=float), torch.nn.BatchNorm2d(6).double()),
         (nn.LayerNorm(50, dtype=float), torch.nn.LayerNorm(50).double()),
         (nn.GroupNorm(2, 6, dtype=float), torch.nn.GroupNorm(2, 6).double()),
+        (lambda x: am.max_pool2d(x, 2), lambda x: F.max_pool2d(x, 2)),
+        (lambda x: am.max_pool2d(am.relu(x), 3, 2, 1), lambda x: F.max_pool2d(x.relu(), 3, 2, 1)),
         (lambda x: x[ROWS], lambda x: x[torch.tensor(ROWS)]),
         (lambda x: x.sum(2), lambda x: x.sum(2)),
         (lambda x: x @ x[0, 0].T, lambda x: x @ x[0, 0].T),

@@ -5,12 +5,13 @@ import functools
 import numpy as np
 from numpy.typing import ArrayLike
 
-from autograd_mini.core.arrays import Value
+from autograd_mini.core.arrays import Array, Value
 from autograd_mini.core.op import Op
 from autograd_mini.core.tensor import Tensor, as_tensor
 from autograd_mini.ops.neural.activations import as_float
 from autograd_mini.ops.neural.windows import Size, pair, windows_of
-from autograd_mini.ops.primitives.elementwise import chain
+from autograd_mini.ops.primitives.elementwise import only_where
+from autograd_mini.ops.primitives.shapes import inverse
 
 
 def extreme(windows: Value, which: str) -> Value:
@@ -22,6 +23,13 @@ def extreme(windows: Value, which: str) -> Value:
     return functools.reduce(np.maximum if which == "max" else np.minimum, slices)
 
 
+def window_major(windows: Array) -> Array:
+    """With the window's axes outermost in memory, so that NumPy's loops run over whole images."""
+    *rest, row, column = range(windows.ndim)
+    order = (row, column, *sorted(rest, key=lambda axis: -abs(windows.strides[axis])))
+    return np.ascontiguousarray(windows.transpose(order)).transpose(inverse(order))
+
+
 def first_max_rule(grad: Value, out: Value, windows: Value, is_padding: Value) -> Value:
     """The first of equal elements takes the whole gradient, as in PyTorch."""
     rows, columns = windows.shape[-2:]
@@ -29,11 +37,13 @@ def first_max_rule(grad: Value, out: Value, windows: Value, is_padding: Value) -
     position = np.arange(rows * columns, dtype=dtype).reshape(rows, columns)
     # Arithmetic on masks, since np.where is many times slower on unpredictable ones.
     loses = windows < out[..., None, None]
+    if type(loses) is type(grad) is np.ndarray:
+        loses, grad = window_major(loses), np.full_like(out, grad)  # all in one order
     handicap = (loses if is_padding is False else loses | is_padding).astype(dtype) * (
         rows * columns
     )
     rank = handicap + position
-    return chain(rank == extreme(rank, "min")[..., None, None], grad[..., None, None])
+    return only_where(rank == extreme(rank, "min")[..., None, None], grad[..., None, None])
 
 
 window_max = Op(
