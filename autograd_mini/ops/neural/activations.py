@@ -34,8 +34,12 @@ def _relu(x: Value) -> Value:
 def peak_of(x: Value, axis: Any) -> Value:
     """Each sample's maximum. It is finite for a sample that is all masked by -inf."""
     if type(x) is np.ndarray and axis in (-1, x.ndim - 1) and x.size > 128:
-        rows = x.reshape(-1, x.shape[-1])  # on short rows, argmax is four times as fast as max
-        peak = rows[np.arange(len(rows)), rows.argmax(1)].reshape(*x.shape[:-1], 1)
+        rows = x.reshape(-1, x.shape[-1])  # NumPy's max is slow on short rows
+        if rows.shape[1] <= 16:
+            peak = np.maximum.reduce(np.asfortranarray(rows), 1)
+        else:
+            peak = rows[np.arange(len(rows)), rows.argmax(1)]
+        peak = peak.reshape(*x.shape[:-1], 1)
     else:
         peak = x.max(axis=axis, keepdims=True)
     return np.maximum(peak, np.finfo(x.dtype).min)

@@ -52,13 +52,23 @@ def counted(labels: Value, classes: int, ignore: int) -> Value:
     return check_range(labels * counts, size=classes, what="label") - ~counts
 
 
+def can_index(scores: Value, labels: Value) -> bool:
+    """NumPy is far quicker to pick one score a row than to mask them all. Kernels fuse the mask."""
+    return type(scores) is type(labels) is np.ndarray and scores.ndim == 2
+
+
 def _nll_loss(log_probs: Value, labels: Value, reduction: str, ignore: int) -> Value:
     axis = class_axis(log_probs)
     labels = counted(labels, log_probs.shape[axis], ignore)
-    losses = 0 - total_of(np.where(is_target(log_probs, labels), log_probs, 0), axis).squeeze(axis)
+    counts = labels >= 0
+    if can_index(log_probs, labels):
+        losses = np.where(counts, 0 - log_probs[np.arange(len(labels)), labels], 0)
+    else:
+        picked = np.where(is_target(log_probs, labels), log_probs, 0)
+        losses = 0 - total_of(picked, axis).squeeze(axis)
     if reduction != "mean" or not losses.size:
         return reduce(losses, reduction)
-    return losses.sum() / number_of(labels >= 0, losses.dtype)
+    return losses.sum() / number_of(counts, losses.dtype)
 
 
 def number_of(counts: Value, dtype: Any) -> Value:
@@ -74,8 +84,12 @@ def nll_rule(
     counts = labels.astype(np.int64, copy=False) != ignore
     if reduction == "mean":
         grad = grad / number_of(counts, grad.dtype)
-    share = spread(np.where(counts, -grad, 0), class_axis(log_probs))
-    return np.where(is_target(log_probs, labels), share, 0)
+    shares = np.where(counts, -grad, 0)
+    if can_index(log_probs, labels) and type(shares) is np.ndarray:
+        whole = np.zeros(log_probs.shape, shares.dtype)
+        whole[np.arange(len(labels)), labels * counts] = shares
+        return whole
+    return np.where(is_target(log_probs, labels), spread(shares, class_axis(log_probs)), 0)
 
 
 def _soft_nll_loss(log_probs: Value, target: Value, reduction: str) -> Value:
