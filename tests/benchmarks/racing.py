@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import resource
 import sys
+import tempfile
 import time
 
 # These hold OpenBLAS to an older processor's kernels.
@@ -36,6 +37,8 @@ AVX2 = {
     # XLA's YNNPACK takes AVX-512 whatever the first flag says, so the second turns it off.
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2 --xla_cpu_experimental_ynn_fusion_type=",
     "ATEN_CPU_CAPABILITY": "avx2",
+    # With what it has cached for AVX-512, torch.compile gives NaN here.
+    "TORCHINDUCTOR_CACHE_DIR": os.path.join(tempfile.gettempdir(), "torchinductor-avx2"),
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
 }
