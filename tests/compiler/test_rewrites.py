@@ -125,6 +125,12 @@ def test_skipping_zeros_changes_no_result(shape, order, dtype, threads):
     assert skipping.is_compiled
 
 
+@pytest.mark.parametrize("part", [np.s_[::-1, 3], np.s_[:, :7]], ids=["even", "uneven"])
+def test_a_weights_gradient_is_right_however_its_sparse_inputs_are_spaced(part, threads):
+    x, w = np.maximum(rng.standard_normal((150, 8, 90)) - 1, 0), rng.standard_normal((90, 128))
+    check_pure(am.grad(lambda w, x: np.tanh(x[part] @ w).sum()), w, x)
+
+
 def test_a_program_holds_one_element_of_a_filled_array():
     signs = np.array([0.0, -0.0] * 150)
     step = check_pure(

@@ -48,8 +48,9 @@ class ProductWriter:
         out, left, right, dtype = product.out, product.left, product.right, product.out.buffer.dtype
         lanes, widest = target().vector_bytes // dtype.itemsize, target().registers // 8
         m, k, all_vectors = len(left.rows), len(left.columns), math.ceil(len(out.columns) / lanes)
-        can_survey = len(left.batch) == 1 and (is_run(left.columns) or is_run(left.rows))
-        skips = can_survey and zeros.pays(product.density, all_vectors)
+        is_row_major = is_run(left.columns)
+        is_matrix = is_row_major or (is_run(left.rows) and not np.diff(left.columns, 2).any())
+        skips = len(left.batch) == 1 and is_matrix and zeros.pays(product.density, all_vectors)
         widest = zeros.widest_strip() if skips else widest
         panel = self.room(part, DEPTH * widest * lanes, dtype)
         batches = np.stack([each.batch - each.batch[0] for each in (out, left, right)], 1)
@@ -61,7 +62,7 @@ class ProductWriter:
         if skips:
             masks = Buffer(m * math.ceil(k / depth) * math.ceil(depth / span), np.dtype(np.int64))
             waiting = self.room(part, zeros.BAND * widest * lanes, dtype)
-            source = zeros.survey_source(dtype.name, lanes, is_run(left.columns))
+            source = zeros.survey_source(dtype.name, lanes, is_row_major)
             pointers = [(left.buffer, int(left.batch[0])), (masks, 0), *tables[1:3]]
             label = f"survey of {m} x {k} for zeros"
             tasks.append(Task(source, pointers, [m, k, depth, span], label))
@@ -85,7 +86,7 @@ class ProductWriter:
             ]
             sizes = [len(batches), m, k, len(columns), stride, depth, span, packs, keeps_all]
             rows = 0 if skips else tile_rows(m, vectors)
-            source = product_source(dtype.name, rows, vectors, lanes)
+            source = product_source(dtype.name, rows, vectors, lanes, skips and is_row_major)
             if is_run(columns):
                 pack = copying_source(dtype.name, vectors, lanes)
             else:
@@ -175,13 +176,14 @@ def tiles_source(dtype: str, rows: int, vectors: int, lanes: int) -> str:
 
 
 @functools.cache
-def product_source(dtype: str, rows: int, vectors: int, lanes: int) -> str:
+def product_source(dtype: str, rows: int, vectors: int, lanes: int, is_row_major: bool) -> str:
     """By tiles of `rows`, or with none, row by row and skipping zeros."""
     width = vectors * lanes
     if rows:
         multiply = tiles_source(dtype, rows, vectors, lanes)
     else:
-        multiply = zeros.rows_source(dtype, vectors, lanes, finishing(1, vectors, lanes))
+        finish = finishing(1, vectors, lanes)
+        multiply = zeros.rows_source(dtype, vectors, lanes, is_row_major, finish)
     return f"""def kernel(table):
     task = pointer(table)
     batches, masks = pointer(task[4]), pointer(task[9])

@@ -3,6 +3,7 @@
 A survey notes which elements of each row are not zero: one 64-bit mask for each span of columns.
 The product then takes one row at a time against a wide strip. The rows of the right operand that
 belong to a span stay in the first cache meanwhile. Terms are added in the dense kernel's order.
+Loads bound its speed, so the columns must be evenly spaced, and are found without a table.
 """
 
 import functools
@@ -63,7 +64,7 @@ def survey_source(dtype: str, lanes: int, is_row_major: bool) -> str:
             masks += m"""
 
 
-def rows_source(dtype: str, vectors: int, lanes: int, finish: list[str]) -> str:
+def rows_source(dtype: str, vectors: int, lanes: int, is_row_major: bool, finish: list[str]) -> str:
     """The part of a product's kernel that multiplies by one panel. `finish` stores `sum0_*`."""
     width, sums = vectors * lanes, [(f"sum0_{v}", v * lanes) for v in range(vectors)]
     steps = (f"{name} = fma(a, load(b + {at}, full), {name})" for name, at in sums)
@@ -73,21 +74,22 @@ def rows_source(dtype: str, vectors: int, lanes: int, finish: list[str]) -> str:
             for j in range(0, count * {width}, {lanes}):
                 spoilt |= ~(absolute(load(panel + j, full)) < 1e999)
             every = -any_lane(spoilt, full)
+            gap = {1 if is_row_major else "left_columns[1] - left_columns[0]"}
             for band in range(0, m, {BAND}):
                 own = masks
                 for start in range(0, count, span):
-                    columns, strip = left_columns + top + start, panel + start * {width}
+                    first, strip = left + left_columns[top + start], panel + start * {width}
                     unskipped = every & (2 << min(span, count - start) - 1) - 1
                     for i in range(band, min(band + {BAND}, m)):
                         waiting = pointer(task[10], {dtype}) + (i - band) * {width}
                         {" = ".join(name for name, _ in sums)} = neutral_add({dtype}, full)
                         if start:
                             {block(7, loads)}
-                        row, mask = left + left_rows[i], own[i] | unskipped
+                        row, mask = first + left_rows[i], own[i] | unskipped
                         while mask:
                             j = lowest_bit(mask)
                             mask &= mask - 1
-                            a, b = row[columns[j]], strip + j * {width}
+                            a, b = row[j * gap], strip + j * {width}
                             {block(7, steps)}
                         if start + span < count:
                             {block(7, stores)}
